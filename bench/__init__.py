@@ -1,0 +1,1 @@
+"""Benchmarks: the asv suite, and side-by-side runs against peers."""

@@ -1,0 +1,1 @@
+"""One module of side-by-side cases per topic."""

@@ -1,0 +1,1 @@
+"""What every sampler shares: the run loop, the draws and their diagnostics."""

@@ -1,0 +1,1 @@
+"""Random streams, vector targets and small linear algebra: the Cython face of csrc/."""

@@ -1,0 +1,1 @@
+cdef int target() noexcept nogil
