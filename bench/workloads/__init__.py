@@ -1,0 +1,1 @@
+"""Synthetic and reference problems, shared by the benchmarks and the tests."""
