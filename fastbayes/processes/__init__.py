@@ -1,0 +1,1 @@
+"""Random partitions, measures and feature allocations."""
