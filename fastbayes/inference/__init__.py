@@ -1,0 +1,1 @@
+"""Normalized posteriors, their evidence, and the comparison of models."""

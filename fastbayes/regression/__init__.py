@@ -1,0 +1,1 @@
+"""Linear regression with exact posteriors, as scikit-learn estimators."""
