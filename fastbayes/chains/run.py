@@ -48,10 +48,11 @@ def run_chains(
     budget: Budget,
     converged: Callable[[], bool],
     after_warm_up: Callable[[], None] | None = None,
+    spent: Callable[[], bool] = lambda: False,
 ) -> bool:
     """Run the chains to equal length, and return the last verdict of ``converged``.
 
-    Of ``max_time``, warm-up gets at most half.
+    Of ``max_time``, warm-up gets at most half. ``spent`` can end the rounds on a count of its own.
     """
     with _Runner(chains, settings) as runner:
         runner.warm_up()
@@ -62,7 +63,7 @@ def run_chains(
         while True:
             in_time = runner.draw_until(goal)
             verdict = converged()
-            if verdict or goal >= most or not in_time:
+            if verdict or goal >= most or not in_time or spent():
                 return verdict
             goal = min(most, math.ceil(goal * budget.growth))
 

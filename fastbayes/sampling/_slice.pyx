@@ -1,0 +1,128 @@
+"""A Gibbs sweep by slice sampling (Neal 2003), one coordinate after another.
+
+Draw a level under the density at x, place an interval at random around x, step its ends out until
+they are below the level, then draw from it, shrinking it towards x after each miss. The walkers
+keep in step, so that a vectorized density sees them together.
+"""
+
+from libc.math cimport fabs, pow
+from libc.string cimport memcpy
+
+from ..core._random cimport Stream, below, exponential, uniform
+from ._walkers cimport Move, Walkers
+
+import numpy as np
+
+cdef int MOST_STEPS = 32
+cdef int MOST_MISSES = 200
+cdef double WIDTH_PER_JUMP = 4.5
+
+cdef enum Phase:
+    LEFT, RIGHT, SHRINK, DONE
+
+
+cdef struct Search:
+    Phase phase
+    double level, left, right
+    int left_steps, right_steps, misses
+
+
+cdef class SliceSweep(Move):
+    """Tuning steers each walker's ``widths`` towards a multiple of its jumps."""
+
+    cdef readonly object widths
+    cdef double[:, ::1] _widths
+    cdef unsigned char[::1] storage
+    cdef Search *searches
+    cdef Py_ssize_t[::1] active
+
+    def __init__(self, Walkers walkers, widths):
+        Move.__init__(self, walkers)
+        self._widths = self.widths = np.full(walkers.points.shape, widths, dtype=float)
+        self.storage = np.zeros(walkers.n_walkers * sizeof(Search), np.uint8)
+        self.searches = <Search *>&self.storage[0]
+        self.active = np.empty(walkers.n_walkers, np.intp)
+
+    cdef int step(self) except -1 nogil:
+        cdef Py_ssize_t dim, walker, row, n_active
+        for dim in range(self.walkers.n_dims):
+            for walker in range(self.walkers.n_walkers):
+                self.begin(walker, dim)
+                self.active[walker] = walker
+            n_active = self.walkers.n_walkers
+            while n_active:
+                for row in range(n_active):
+                    self.propose(self.active[row], dim, &self.walkers.proposals[row, 0])
+                self.walkers.evaluate(
+                    &self.walkers.proposals[0, 0],
+                    n_active,
+                    &self.walkers.proposed_values[0],
+                    self.walkers.strict,
+                )
+                n_active = self.learn(dim, n_active)
+        return 0
+
+    cdef void begin(self, Py_ssize_t walker, Py_ssize_t dim) noexcept nogil:
+        cdef Stream *stream = self.walkers.stream(walker)
+        cdef Search *search = self.searches + walker
+        search.phase, search.misses = LEFT, 0
+        search.level = self.walkers.current_values[walker] - exponential(stream)
+        search.left = self.walkers.current[walker, dim] - self._widths[walker, dim] * uniform(stream)
+        search.right = search.left + self._widths[walker, dim]
+        search.left_steps = below(stream, MOST_STEPS)
+        search.right_steps = MOST_STEPS - 1 - search.left_steps
+
+    cdef void propose(self, Py_ssize_t walker, Py_ssize_t dim, double *point) noexcept nogil:
+        cdef Search *search = self.searches + walker
+        if search.phase == LEFT and search.left_steps == 0:
+            search.phase = RIGHT
+        if search.phase == RIGHT and search.right_steps == 0:
+            search.phase = SHRINK
+        memcpy(point, &self.walkers.current[walker, 0], self.walkers.n_dims * sizeof(double))
+        point[dim] = search.right if search.phase == RIGHT else search.left
+        if search.phase == SHRINK:
+            point[dim] += (search.right - search.left) * uniform(self.walkers.stream(walker))
+
+    cdef Py_ssize_t learn(self, Py_ssize_t dim, Py_ssize_t n_active) except -1 nogil:
+        """Advance each search by the value at its proposal, and return how many go on."""
+        cdef Py_ssize_t row, walker, n_left = 0
+        cdef Search *search
+        cdef double tried, jump
+        cdef bint inside
+        for row in range(n_active):
+            walker = self.active[row]
+            search, tried = self.searches + walker, self.walkers.proposals[row, dim]
+            jump = tried - self.walkers.current[walker, dim]
+            inside = self.walkers.proposed_values[row] >= search.level
+            if search.phase == SHRINK and inside:
+                search.phase = DONE
+                self.walkers.place(
+                    walker, &self.walkers.proposals[row, 0], self.walkers.proposed_values[row]
+                )
+                if self.walkers.tuning:
+                    self.tune(walker, dim, fabs(jump))
+            elif search.phase == SHRINK:
+                if jump < 0:
+                    search.left = tried
+                else:
+                    search.right = tried
+                search.misses += 1
+                if search.misses == MOST_MISSES:  # only a noisy density misses x itself
+                    search.phase = DONE
+            elif not inside:
+                search.phase = RIGHT if search.phase == LEFT else SHRINK
+            elif search.phase == LEFT:
+                search.left -= self._widths[walker, dim]
+                search.left_steps -= 1
+            else:
+                search.right += self._widths[walker, dim]
+                search.right_steps -= 1
+            if search.phase != DONE:
+                self.active[n_left] = walker
+                n_left += 1
+        return n_left
+
+    cdef void tune(self, Py_ssize_t walker, Py_ssize_t dim, double jump) noexcept nogil:
+        cdef double gain = pow(2.0 + self.n_steps, -0.6)
+        if jump > 0:
+            self._widths[walker, dim] *= pow(WIDTH_PER_JUMP * jump / self._widths[walker, dim], gain)

@@ -1,0 +1,86 @@
+"""The warm-up that every method shares: growing windows of draws, with tuning in between."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .modes import Search
+from .team import Team, Window
+
+GROWTH = 1.5
+DRAWS_PER_EFFECTIVE_DRAW = 4
+LONGEST_WINDOW_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the user asked for, and the most evaluations that an open-ended warm-up may take."""
+
+    n_warmup: int | None
+    n_draws: int | None
+    most_evaluations: int
+
+
+class Method:
+    """A way of moving a team. At every moment the team holds a kernel that it could draw with."""
+
+    name: str
+    first_window = 128
+    is_continuous = True
+
+    def __init__(self, team: Team, plan: Plan, rng: np.random.Generator) -> None:
+        self.team, self.plan, self.rng = team, plan, rng
+        self.spacing = 1
+        self.most_spacing = 1
+        self.n_search_evaluations = 0
+
+    def begin(self, search: Search) -> None:
+        """Learn what can be learned before any chain moves."""
+
+    def adapt(self, window: Window) -> None:
+        """Retune the moves from the latest draws."""
+
+    def is_ready(self, window: Window, n_steps: int) -> bool:
+        """Whether the latest window shows that tuning may stop, after this many steps in all."""
+        return window.least_size >= 25 * self.team.n_walkers
+
+    def freeze(self, window: Window) -> None:
+        """Fix the moves for good."""
+
+    def info(self) -> dict[str, Any]:
+        return {"method": self.name, "steps_per_draw": self.spacing}
+
+    def warm_up(self) -> None:
+        team, plan = self.team, self.plan
+        search = Search(team.density, team.control)
+        try:
+            self.begin(search)
+        finally:
+            self.n_search_evaluations = search.n_evaluations
+        if plan.n_warmup == 0:
+            return
+        longest = max(self.first_window, LONGEST_WINDOW_VALUES // (team.n_walkers * team.n_dims))
+        length, n_draws, n_steps = self.first_window, 0, 0
+        while True:
+            if plan.n_warmup is not None and plan.n_warmup - n_draws < 2 * length:
+                length = plan.n_warmup - n_draws
+            window = team.run(length, self.spacing)
+            window = window if n_draws else window.later_half()
+            n_draws, n_steps = n_draws + length, n_steps + length * self.spacing
+            self._choose_spacing(window)
+            if plan.n_warmup is None:
+                if self.is_ready(window, n_steps) or team.n_evaluations > plan.most_evaluations:
+                    break
+            elif n_draws == plan.n_warmup:
+                break
+            self.adapt(window)
+            length = min(longest, math.ceil(length * GROWTH))
+        self.freeze(window)
+
+    def _choose_spacing(self, window: Window) -> None:
+        """Keep about a few draws for each independent one, and at most double in one go."""
+        steps_per_effective_draw = window.log_densities.size * window.spacing / window.least_size
+        wanted = round(steps_per_effective_draw / DRAWS_PER_EFFECTIVE_DRAW)
+        self.spacing = max(1, min(wanted, 2 * self.spacing, self.most_spacing))
