@@ -1,0 +1,49 @@
+from libc.stdint cimport int32_t
+
+from fastbayes.core._random cimport Stream
+from fastbayes.core._tile cimport Record, Tile
+
+
+cdef class Kernel:
+    cdef readonly int n_columns
+    cdef readonly int stats_size
+    cdef readonly int parameters_size
+    cdef readonly int predictive_size
+    cdef readonly int seat_size
+    cdef readonly int scratch_size
+    cdef readonly bint collapsible
+    cdef readonly double score_cost
+    cdef readonly object shared
+    cdef double *_shared
+
+    cdef int _allocate_shared(self, Py_ssize_t size) except -1
+    cdef void refresh(self) noexcept nogil
+
+    cdef void accumulate(self, Tile *tile, const int32_t *labels, double *table) noexcept nogil
+    cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil
+    cdef void merge(self, double *into, Record other) noexcept nogil
+    cdef void temper(self, double *stats, double factor) noexcept nogil
+
+    cdef void draw(self, Record stats, double *parameters, Stream *stream) noexcept nogil
+    cdef void score(self, Tile *tile, Record *parameters, int count, double *out) noexcept nogil
+    cdef void draw_latents(
+        self, Tile *tile, const int32_t *labels, Record parameters, Stream *stream
+    ) noexcept nogil
+    cdef void update_shared(
+        self, Record *stats, Record *parameters, int count, Stream *stream
+    ) noexcept nogil
+    cdef double log_prior_shared(self) noexcept nogil
+    cdef void normalise(self, double *parameters) noexcept nogil
+
+    cdef void propose(self, Record stats, double *parameters, Stream *stream) noexcept nogil
+    cdef double log_marginal(self, Record stats, Record parameters) noexcept nogil
+    cdef void predict(self, Record stats, Record parameters, double *predictive) noexcept nogil
+    cdef void score_predictive(
+        self, Tile *tile, Record *predictives, int count, double *out
+    ) noexcept nogil
+
+    cdef void seat(self, Record stats, double *seat) noexcept nogil
+    cdef double score_member(self, Tile *tile, int row, Record stats, Record seat) noexcept nogil
+
+    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil
+    cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil

@@ -1,0 +1,13 @@
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+class Kernel:
+    n_columns: int
+    stats_size: int
+    parameters_size: int
+    predictive_size: int
+    seat_size: int
+    collapsible: bool
+    score_cost: float
+    shared: NDArray[np.float64]
+    def load_shared(self, values: ArrayLike) -> None: ...

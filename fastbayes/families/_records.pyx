@@ -1,0 +1,181 @@
+"""Any kernel's methods on NumPy arrays that hold one record per line."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, uint64_t
+
+import numpy as np
+
+from fastbayes.core._buffer cimport Buffer
+from fastbayes.core._random cimport Stream, seed
+from fastbayes.core._tile cimport TILE, Record
+from fastbayes.families._kernel cimport Kernel
+from fastbayes.rows._source cimport Rows, Workspace
+
+
+cdef const double[:, ::1] _lines(records, int size):
+    records = np.ascontiguousarray(records, dtype=float)
+    if records.ndim != 2 or records.shape[1] < size:
+        raise ValueError(f"Expected records of {size} values; got shape {records.shape}.")
+    return records
+
+
+cdef const int32_t[::1] _labels(labels, Py_ssize_t length, Py_ssize_t count):
+    labels = np.ascontiguousarray(labels, dtype=np.int32)
+    if labels.shape != (length,) or (length and not 0 <= labels.min() <= labels.max() < count):
+        raise ValueError(f"Expected {length} labels below {count}.")
+    return labels
+
+
+def statistics(Kernel kernel, Rows rows, labels=None, int count=1):
+    """Return the statistics of each label's rows, or of all rows as one line."""
+    cdef const int32_t[::1] given = _labels(
+        np.zeros(TILE) if labels is None else labels, TILE if labels is None else rows.count, count
+    )
+    cdef bint pooled = labels is None
+    table = np.zeros((count, kernel.stats_size))
+    cdef double[:, ::1] stats = table
+    cdef Workspace space = Workspace(rows.width, kernel.scratch_size)
+    cdef Py_ssize_t first = 0
+    while first < rows.count:
+        rows.load(&space.tile, first, rows.count)
+        kernel.accumulate(&space.tile, &given[0 if pooled else first], &stats[0, 0])
+        first += TILE
+        if first % (1024 * TILE) == 0:
+            PyErr_CheckSignals()
+    return table
+
+
+def with_row(Kernel kernel, stats, Rows rows, Py_ssize_t position, double sign):
+    """Return one line of statistics with a row added (sign 1) or removed (sign -1)."""
+    result = np.array(_lines(stats, kernel.stats_size))
+    cdef double[:, ::1] out = result
+    cdef Workspace space = Workspace(rows.width, kernel.scratch_size)
+    cdef Rows row = rows.take([position])
+    row.load(&space.tile, 0, 1)
+    kernel.add_row(&space.tile, 0, sign, &out[0, 0])
+    return result
+
+
+def pooled(Kernel kernel, stats):
+    """Return the statistics of all lines together, as one line."""
+    cdef const double[:, ::1] lines = _lines(stats, kernel.stats_size)
+    result = np.zeros((1, kernel.stats_size))
+    cdef double[:, ::1] out = result
+    for k in range(lines.shape[0]):
+        if lines[k, 0] > 0:
+            kernel.merge(&out[0, 0], &lines[k, 0])
+    return result
+
+
+def draw_parameters(Kernel kernel, stats, uint64_t key, int n_steps=1):
+    """Return a proposal followed by Gibbs steps: a posterior draw, if the kernel is collapsible."""
+    cdef const double[:, ::1] lines = _lines(stats, kernel.stats_size)
+    result = np.zeros((lines.shape[0], kernel.parameters_size))
+    cdef double[:, ::1] out = result
+    cdef Stream stream
+    seed(&stream, key)
+    for k in range(lines.shape[0]):
+        kernel.propose(&lines[k, 0], &out[k, 0], &stream)
+        for _ in range(n_steps):
+            kernel.draw(&lines[k, 0], &out[k, 0], &stream)
+    return result
+
+
+def log_marginals(Kernel kernel, stats, parameters=None):
+    """A kernel that is not collapsible needs the parameters."""
+    if parameters is None and not kernel.collapsible:
+        raise ValueError("This family and prior have no marginal likelihood in closed form.")
+    cdef const double[:, ::1] lines = _lines(stats, kernel.stats_size)
+    cdef const double[:, ::1] given = (
+        lines if parameters is None else _lines(parameters, kernel.parameters_size)
+    )
+    return np.array(
+        [kernel.log_marginal(&lines[k, 0], &given[k, 0]) for k in range(lines.shape[0])]
+    )
+
+
+def predictives(Kernel kernel, stats):
+    cdef const double[:, ::1] lines = _lines(stats, kernel.stats_size)
+    result = np.zeros((lines.shape[0], kernel.predictive_size))
+    cdef double[:, ::1] out = result
+    for k in range(lines.shape[0]):
+        kernel.predict(&lines[k, 0], NULL, &out[k, 0])
+    return result
+
+
+def seats(Kernel kernel, stats):
+    cdef const double[:, ::1] lines = _lines(stats, kernel.stats_size)
+    result = np.zeros((lines.shape[0], kernel.seat_size))
+    cdef double[:, ::1] out = result
+    for k in range(lines.shape[0]):
+        kernel.seat(&lines[k, 0], &out[k, 0])
+    return result
+
+
+def member_scores(Kernel kernel, Rows rows):
+    """Return each row's log density given all the others."""
+    cdef const double[:, ::1] stats = statistics(kernel, rows)
+    cdef const double[:, ::1] seat = seats(kernel, stats)
+    cdef Workspace space = Workspace(rows.width, kernel.scratch_size)
+    result = np.empty(rows.count)
+    for first in range(0, rows.count, TILE):
+        rows.load(&space.tile, first, rows.count)
+        for row in range(space.tile.count):
+            result[first + row] = kernel.score_member(&space.tile, row, &stats[0, 0], &seat[0, 0])
+    return result
+
+
+def scores(Kernel kernel, Rows rows, records, bint predictive):
+    """Return the (record, row) table of log densities, under predictives or parameters."""
+    cdef const double[:, ::1] lines = _lines(
+        records, kernel.predictive_size if predictive else kernel.parameters_size
+    )
+    cdef Py_ssize_t first = 0, k, row, count = lines.shape[0]
+    cdef Buffer pointers = Buffer(count)
+    cdef Record *listed = pointers.records()
+    cdef Workspace space = Workspace(rows.width, kernel.scratch_size)
+    space.scores.reserve(count * TILE)
+    result = np.empty((count, rows.count))
+    cdef double[:, ::1] out = result
+    with nogil:
+        for k in range(count):
+            listed[k] = &lines[k, 0]
+        while first < rows.count:
+            rows.load(&space.tile, first, rows.count)
+            if predictive:
+                kernel.score_predictive(&space.tile, listed, count, space.scores.data)
+            else:
+                kernel.score(&space.tile, listed, count, space.scores.data)
+            for k in range(count):
+                for row in range(space.tile.count):
+                    out[k, first + row] = space.scores.data[k * TILE + row]
+            first += TILE
+    return result
+
+
+def moments(Kernel kernel, predictives):
+    """Return the means and covariances of a row under each predictive."""
+    cdef const double[:, ::1] lines = _lines(predictives, kernel.predictive_size)
+    cdef Py_ssize_t k, d = kernel.n_columns
+    means, covariances = np.zeros((lines.shape[0], d)), np.zeros((lines.shape[0], d, d))
+    cdef double[:, ::1] mean = means
+    cdef double[:, :, ::1] covariance = covariances
+    for k in range(lines.shape[0]):
+        kernel.describe(&lines[k, 0], &mean[k, 0], &covariance[k, 0, 0])
+    return means, covariances
+
+
+def sample_rows(Kernel kernel, predictives, picks, uint64_t key):
+    """Return one row from the predictive that each pick names."""
+    cdef const double[:, ::1] lines = _lines(predictives, kernel.predictive_size)
+    cdef const int32_t[::1] picked = _labels(picks, len(picks), lines.shape[0])
+    result = np.empty((picked.shape[0], kernel.n_columns))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t row
+    cdef Stream stream
+    seed(&stream, key)
+    for row in range(picked.shape[0]):
+        kernel.sample_row(&lines[picked[row], 0], &stream, &out[row, 0])
+        if row % 16384 == 0:
+            PyErr_CheckSignals()
+    return result

@@ -1,0 +1,117 @@
+"""Marginal likelihoods in plain NumPy and SciPy, and the cases that every family test runs on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import integrate, special, stats
+
+import fastbayes as fb
+from fastbayes.families._wishart import WishartKernel
+from fastbayes.rows._source import Rows
+from fastbayes.rows.table import Table
+
+
+def wishart_marginal(x, mean, kappa, dof, scale, resolution=0.0):
+    n, d = x.shape
+    centred, gap = x - x.mean(axis=0), x.mean(axis=0) - mean
+    scale_n = scale + centred.T @ centred + kappa * n / (kappa + n) * np.outer(gap, gap)
+    scale_n = scale_n + n * np.eye(d) * resolution**2 / 12
+    return (
+        special.multigammaln((dof + n) / 2, d)
+        - special.multigammaln(dof / 2, d)
+        + dof / 2 * np.linalg.slogdet(scale)[1]
+        - (dof + n) / 2 * np.linalg.slogdet(scale_n)[1]
+        + d / 2 * np.log(kappa / (kappa + n))
+        - n * d / 2 * np.log(np.pi)
+    )
+
+
+def known_sd_marginal(x, sd, mean, variance):
+    covariance = np.diag(np.broadcast_to(sd, len(x)) ** 2) + variance
+    return stats.multivariate_normal(np.full(len(x), mean), covariance).logpdf(x.T).sum()
+
+
+def independent_marginal(x, mean, variance, shape, scale):
+    log_noise = np.linspace(-9, 9, 241)
+    noise, n = np.exp(log_noise), len(x)
+    log_terms = (
+        stats.invgamma.logpdf(noise, shape, scale=scale)
+        + log_noise
+        + stats.norm.logpdf(x.mean(), mean, np.sqrt(variance + noise / n))
+        - (n - 1) / 2 * np.log(2 * np.pi * noise)
+        - np.log(n) / 2
+        - n * x.var() / (2 * noise)
+    )
+    return np.log(integrate.trapezoid(np.exp(log_terms), log_noise))
+
+
+@dataclass
+class Case:
+    """A kernel on some rows, with the exact log marginal of any list of them."""
+
+    kernel: Any
+    rows: Any
+    log_marginal: Any
+
+
+def _bound(family, prior, x, log_marginal, **per_row):
+    """The oracle works in the user's units, and the kernel in the model's."""
+    table = Table.from_columns(tuple(x.T), **per_row)
+    model, _ = family.prepare(table, prior)
+    jacobian = model.scaling.log_jacobian
+    return Case(model.kernel(), model.rows(table), lambda i: log_marginal(i) - len(i) * jacobian)
+
+
+def _points(n, d, seed):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, d)) * 0.7 + rng.integers(2, size=(n, 1)) * 1.5 / np.sqrt(d)
+
+
+def _scale_matrix(d):
+    return 0.8 * np.eye(d) + 0.2
+
+
+def wishart(n, d, seed):
+    x, prior = _points(n, d, seed), (0.3, 0.4, d + 1.5, _scale_matrix(d))
+    return _bound(
+        fb.families.Gaussian(),
+        fb.priors.NormalInverseWishart(*prior),
+        x,
+        lambda i: wishart_marginal(x[i], *prior),
+    )
+
+
+def rounded_wishart(n, d, seed):
+    x, resolution = np.round(_points(n, d, seed)), np.linspace(1.0, 0.5, d)
+    prior = (0.4, d + 1.5, 0.5 * _scale_matrix(d))
+    return Case(
+        WishartKernel(resolution, prior[2], *prior[:2]),
+        Rows(tuple(x.T)),
+        lambda i: wishart_marginal(x[i], 0.0, *prior, resolution),
+    )
+
+
+def known_sd(n, d, seed):
+    x = _points(n, d, seed)
+    family, prior = fb.families.Gaussian(sd=0.6), stats.norm(0.3, 1.2)
+    return _bound(family, prior, x, lambda i: known_sd_marginal(x[i], 0.6, 0.3, 1.44))
+
+
+def sd_per_row(n, d, seed):
+    x, sd = _points(n, d, seed), np.random.default_rng(seed).uniform(0.3, 1.2, n)
+    family, prior = fb.families.Gaussian(), stats.norm(0.3, 1.2)
+    return _bound(family, prior, x, lambda i: known_sd_marginal(x[i], sd[i], 0.3, 1.44), sd=sd)
+
+
+def independent(n, d, seed):
+    x = _points(n, 1, seed)
+    prior = {"mean": stats.norm(0.3, 1.2), "variance": stats.invgamma(2.5, scale=0.7)}
+    return _bound(
+        fb.families.Gaussian(), prior, x, lambda i: independent_marginal(x[i], 0.3, 1.44, 2.5, 0.7)
+    )
+
+
+# name -> function of (n, d, seed). A new family adds its line here.
+COLLAPSIBLE = {f.__name__: f for f in (wishart, rounded_wishart, known_sd, sd_per_row)}
+CASES = COLLAPSIBLE | {"independent": independent}
