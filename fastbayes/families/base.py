@@ -36,9 +36,17 @@ class Model(ABC):
             raise ValueError(f"{name} was given, but the model was not fitted with {name} per row.")
         return self.scaling.rows(table)
 
+    @property
+    def continuous(self) -> NDArray[np.intp]:
+        """The kernel's columns over which components may fuse into clusters."""
+        return np.arange(len(self.scaling.kept))
+
     @abstractmethod
-    def kernel(self) -> Kernel:
-        """Return a new kernel, with its shared parameters at their starting values."""
+    def kernel(self, rows: Rows | None = None) -> Kernel:
+        """Return a new kernel, with its shared parameters at their starting values.
+
+        A chain passes its training rows, whose latents the kernel then keeps.
+        """
 
     @abstractmethod
     def describe(self) -> str:

@@ -79,7 +79,7 @@ class Gaussian(Family):
 class LearnedWishartModel(Model):
     resolution: Floats
 
-    def kernel(self) -> Kernel:
+    def kernel(self, rows: Rows | None = None) -> Kernel:
         return WishartKernel(self.resolution)
 
     def describe(self) -> str:
@@ -92,7 +92,7 @@ class WishartModel(Model):
     dof: float
     scale: Floats
 
-    def kernel(self) -> Kernel:
+    def kernel(self, rows: Rows | None = None) -> Kernel:
         return WishartKernel(np.zeros(len(self.scale)), self.scale, self.kappa, self.dof)
 
     def describe(self) -> str:
@@ -105,7 +105,7 @@ class IndependentModel(Model):
     dof: float
     scale: Floats
 
-    def kernel(self) -> Kernel:
+    def kernel(self, rows: Rows | None = None) -> Kernel:
         return IndependentKernel(self.mean_covariance, self.dof, self.scale)
 
     def describe(self) -> str:
@@ -126,7 +126,7 @@ class KnownSdModel(Model):
         sd = _sd_of_rows(table, self.sd)
         return self.scaling.rows(table, sd / self.scaling.scale[0])
 
-    def kernel(self) -> Kernel:
+    def kernel(self, rows: Rows | None = None) -> Kernel:
         return KnownSdKernel(self.prior_variance, self.per_row)
 
     def describe(self) -> str:
