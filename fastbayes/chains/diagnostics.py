@@ -176,14 +176,14 @@ def _effective_size(chains: Floats) -> float:
             sums.append(np.vecdot(centred[:, lag:], centred[:, :-lag]).sum())
         time = time_from(sums)
     if time is None:
-        time = time_from(lagged_products(centred).sum(axis=0))
+        time = time_from(lagged_products(centred))
     assert time is not None
     return chains.size / max(time, 1 / math.log10(chains.size))
 
 
 def lagged_products(centred: Floats) -> Floats:
-    """Return sum_t x[t] x[t + lag] for every lag, along the last axis."""
+    """Return sum_t x[t] x[t + lag] for every lag, summed over the rows."""
     length = centred.shape[-1]
     padded = 1 << (2 * length - 1).bit_length()
     spectrum = np.fft.rfft(centred, padded)
-    return np.fft.irfft(spectrum.real**2 + spectrum.imag**2, padded)[..., :length]
+    return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=0), padded)[:length]

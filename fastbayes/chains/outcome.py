@@ -28,7 +28,8 @@ def draws_attached(draws_so_far: Callable[[], Draws]) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        with suppress(AttributeError):  # a frozen exception takes no attributes
+        # A frozen exception takes no attributes, and the error may be that the draws are unusable.
+        with suppress(AttributeError, ValueError):
             error.draws = draws = draws_so_far()  # type: ignore[attr-defined]
             error.add_note(f"The error's .draws holds the {draws.n_draws} draws per chain so far.")
         raise

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from ..chains.diagnostics import Floats
 from ._student import StudentMixture
 from ._walkers import Move, Walkers
+from ._warp import Warp
 
 class LocalMove(Move):
     log_steps: Floats
@@ -22,13 +23,16 @@ class CoordinateWalk(RandomWalk):
     ) -> None: ...
 
 class Independence(Move):
-    def __init__(self, walkers: Walkers, mixture: StudentMixture) -> None: ...
+    def __init__(
+        self, walkers: Walkers, mixture: StudentMixture, warp: Warp | None = None
+    ) -> None: ...
 
 class CrankNicolson(LocalMove):
     def __init__(
         self,
         walkers: Walkers,
         mixture: StudentMixture,
+        warp: Warp | None = None,
         log_step: ArrayLike = 0.0,
         jitter: float = 0.0,
     ) -> None: ...

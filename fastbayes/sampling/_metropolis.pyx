@@ -1,7 +1,8 @@
 """Metropolis-Hastings moves of single walkers.
 
 Two of them are reversible with respect to a Student-t mixture q that is fitted to the target p.
-They accept with probability min(1, w(new) / w(old)), where w = p / q.
+They accept with probability min(1, w(new) / w(old)), where w = p / q. Given a warp, the
+mixture lives in the warped coordinates.
 """
 
 from libc.math cimport exp, fmax, fmin, isnan, pow, sqrt
@@ -10,6 +11,7 @@ from libc.stdint cimport int64_t
 from ..core._random cimport Stream, below, gamma, uniform
 from ._student cimport Factors, StudentMixture, padded
 from ._walkers cimport Move, Walkers
+from ._warp cimport Warp
 
 import numpy as np
 
@@ -100,25 +102,36 @@ cdef class Scores:
     """The mixture's log density, distances and shares at each walker, kept until it moves."""
 
     cdef StudentMixture mixture
+    cdef Warp warp
+    cdef double[:, ::1] warped
     cdef double[:, :, ::1] parts  # walker and slot; distances or shares; component
     cdef double[::1] logs
     cdef Py_ssize_t[::1] slots
     cdef int64_t[::1] n_moves
 
-    def __init__(self, Walkers walkers, StudentMixture mixture not None):
-        if mixture.n_dims != walkers.n_dims:
-            raise ValueError(f"mixture must be for {walkers.n_dims} parameters.")
-        self.mixture = mixture
+    def __init__(self, Walkers walkers, StudentMixture mixture not None, Warp warp):
+        if mixture.n_dims != walkers.n_dims or (warp is not None and warp.n_dims != walkers.n_dims):
+            raise ValueError(f"mixture and warp must be for {walkers.n_dims} parameters.")
+        self.mixture, self.warp = mixture, warp
+        self.warped = np.zeros((2 * walkers.n_walkers, walkers.n_dims))
         self.parts = np.zeros((2 * walkers.n_walkers, 2, padded(mixture.n_components)))
         self.logs = np.zeros(2 * walkers.n_walkers)
         self.slots = np.arange(0, 2 * walkers.n_walkers, 2, dtype=np.intp)
         self.n_moves = np.full(walkers.n_walkers, -1, np.int64)
 
     cdef inline double fill(self, Py_ssize_t slot, const double *point) noexcept nogil:
-        self.logs[slot] = self.mixture.log_density(
+        cdef double log_jacobian = 0.0
+        if self.warp is not None:
+            log_jacobian = self.warp.forward(point, &self.warped[slot, 0])
+            point = &self.warped[slot, 0]
+        self.logs[slot] = log_jacobian + self.mixture.log_density(
             point, &self.parts[slot, 0, 0], &self.parts[slot, 1, 0]
         )
         return self.logs[slot]
+
+    cdef inline void unwarp(self, double *point) noexcept nogil:
+        if self.warp is not None:
+            self.warp.invert(point)
 
     cdef inline Py_ssize_t current(self, Walkers walkers, Py_ssize_t walker) noexcept nogil:
         if self.n_moves[walker] != walkers.n_moves[walker]:
@@ -148,9 +161,9 @@ cdef class Independence(Move):
     cdef double[:, ::1] values
     cdef Py_ssize_t position
 
-    def __init__(self, Walkers walkers, StudentMixture mixture):
+    def __init__(self, Walkers walkers, StudentMixture mixture, Warp warp=None):
         Move.__init__(self, walkers)
-        self.scores = Scores(walkers, mixture)
+        self.scores = Scores(walkers, mixture, warp)
         depth = VECTORIZED_BATCH if walkers.density.vectorized else 1
         self.queue = np.empty((depth, walkers.n_walkers, walkers.n_dims))
         self.values = np.empty((depth, walkers.n_walkers))
@@ -180,6 +193,7 @@ cdef class Independence(Move):
                 self.scores.mixture.draw(
                     self.walkers.stream(walker), &self.walkers.work[0], &self.queue[step, walker, 0]
                 )
+                self.scores.unwarp(&self.queue[step, walker, 0])
         self.walkers.evaluate(
             &self.queue[0, 0, 0],
             depth * self.walkers.n_walkers,
@@ -200,9 +214,16 @@ cdef class CrankNicolson(LocalMove):
 
     cdef Scores scores
 
-    def __init__(self, Walkers walkers, StudentMixture mixture, log_step=0.0, double jitter=0.0):
+    def __init__(
+        self,
+        Walkers walkers,
+        StudentMixture mixture,
+        Warp warp=None,
+        log_step=0.0,
+        double jitter=0.0,
+    ):
         LocalMove.__init__(self, walkers, log_step, jitter)
-        self.scores, self.most_log_step = Scores(walkers, mixture), 0.0
+        self.scores, self.most_log_step = Scores(walkers, mixture, warp), 0.0
 
     cdef int step(self) except -1 nogil:
         cdef Py_ssize_t walker
@@ -229,9 +250,12 @@ cdef class CrankNicolson(LocalMove):
         cdef const double *mean = mixture.components.means + component * mixture.components.stride
         cdef const double *x = &self.walkers.current[walker, 0]
         cdef double *work = &self.walkers.work[0]
+        if self.scores.warp is not None:
+            x = &self.scores.warped[slot, 0]
         mixture.scales.draw(component, stream, work)
         for dim in range(mixture.n_dims):
             point[dim] = x[dim] + pull * (mean[dim] - x[dim]) + spread * work[dim]
+        self.scores.unwarp(point)
 
 
 cdef class UserProposal(Move):

@@ -14,31 +14,22 @@ import numpy as np
 from ..chains.diagnostics import Floats
 from ._metropolis import CrankNicolson, Independence, RandomWalk
 from ._slice import SliceSweep
-from ._student import StudentMixture
 from ._walkers import Move, Walkers
-from .fitting import Sample, blend, envelope, lightest_dof, refit, within_factor
-from .modes import Mode, Search, guessed_scales
+from .fitting import Sample, envelope, lightest_dof, within_factor
+from .modes import Search, guessed_scales
+from .proposal import Fit, mode_mixture
 from .team import Team, Window
 from .warm_up import Method, Plan
 
-FRESH, PARTIAL, WALK, SLICE = range(4)
-MOVE_NAMES = ("independence", "crank_nicolson", "random_walk", "slice")
+FRESH, PARTIAL, WALK, SLICE, HOP = range(5)
+MOVE_NAMES = ("independence", "crank_nicolson", "random_walk", "slice", "mode_hop")
 CYCLE = 32
+MOSTLY_FRESH = (28, 3, 1)
 FEWEST_STEPS = np.array([2, 2, 1])
-ENVELOPE_SHARE, ANCHOR_SHARE = 0.03, 0.06
 GOOD_ACCEPTANCE = 0.65
-WORTHWHILE_GAIN = 0.03
+SMALL_GAIN, LARGE_GAIN = 0.03, 0.25
 SLICED_WINDOWS = 2
-
-
-def mode_mixture(modes: list[Mode], dof: float, even_share: float) -> StudentMixture:
-    """Weigh the modes by their Gaussian masses, but spread a share evenly in case those mislead."""
-    log_masses = np.array([mode.log_mass for mode in modes])
-    masses = np.exp(log_masses - log_masses.max())
-    weights = (1 - even_share) * masses / masses.sum() + even_share / len(modes)
-    return StudentMixture(
-        weights, [mode.point for mode in modes], [mode.factor for mode in modes], dof
-    )
+FIRST_SWEEPS = 32
 
 
 def interleaved(counts: Sequence[int] | Floats) -> Floats:
@@ -57,9 +48,9 @@ class AdaptiveMetropolis(Method):
         n_dims = team.n_dims
         self.first_window = max(64, math.ceil((512 + 16 * n_dims) / team.n_walkers))
         self.most_spacing = max(16, 2 * n_dims)
-        self.counts = np.array([24, 4, 4, 0])
+        self.counts = np.array([*MOSTLY_FRESH, 0, 0])
         self.log_steps = {PARTIAL: -0.5, WALK: math.log(2.38 / math.sqrt(n_dims))}
-        self.anchors: StudentMixture | None = None
+        self.refitted = False
         self.previous: Window | None = None
         self.n_windows, self.gain = 0, math.inf
         self.widths = guessed_scales(team.points[0])
@@ -69,21 +60,26 @@ class AdaptiveMetropolis(Method):
     def begin(self, search: Search) -> None:
         starts, heights = self.team.points, self.team.log_densities
         modes = search.modes(starts, heights, self.rng)
-        self.fit = mode_mixture(modes, lightest_dof(self.team.n_dims), 0.2)
-        # Anchors outlive every refit, so a mode that the chains have left can still be reached.
-        if len(modes) > 1:
-            self.anchors = mode_mixture(modes, 4.0 + self.team.n_dims, 1.0)
-        self.widths = 3 * search.axis_scales(starts[heights.argmax()], heights.max())
-        self.counts[SLICE] = not all(mode.reached for mode in modes)
+        self.fit = Fit(mode_mixture(modes, lightest_dof(self.team.n_dims), 0.2))
+        # This outlives every refit, so a mode that all chains have left can still be reached.
+        self.modes = mode_mixture(modes, 4.0 + self.team.n_dims, 0.5)
+        self.counts[HOP] = 2 * (len(modes) > 1)
+        if all(mode.reached for mode in modes) or self.plan.n_warmup == 0:
+            self.widths = 3 * search.axis_scales(modes[0].point, modes[0].height)
+        else:
+            window = self.sweep(search, self.modes, FIRST_SWEEPS).later_half()
+            self.widths = np.median(self.team.gather(0, "widths"), axis=0)
+            self.fit, self.counts[SLICE] = self.fit.improved(*self._train_and_test(window)), 1
         self._install(tuning=True)
 
     def is_ready(self, window: Window, n_steps: int) -> bool:
-        if self._acceptance(FRESH) > GOOD_ACCEPTANCE and window.least_size > 100:
+        n_draws = window.log_densities.size * window.spacing
+        if self._acceptance(FRESH) > GOOD_ACCEPTANCE and window.least_size > max(50, n_draws / 4):
             return True
         if window.least_size < max(200, 10 * self.team.n_dims):
             return False
         planned = (self.plan.n_draws or 0) * self.spacing
-        return self.gain < WORTHWHILE_GAIN or n_steps > planned / 8
+        return self.gain < (SMALL_GAIN if n_steps < planned / 8 else LARGE_GAIN)
 
     def adapt(self, window: Window) -> None:
         self.n_windows += 1
@@ -91,14 +87,19 @@ class AdaptiveMetropolis(Method):
         poor = self._acceptance(FRESH) < 0.2
         self.counts[SLICE] |= poor and self.n_windows <= SLICED_WINDOWS
         if window.n_draws >= 8:
-            self.fit, self.gain = refit(self.fit, *self._train_and_test(window))
+            train, test = self._train_and_test(window)
+            before, self.fit = self.fit.merit(test), self.fit.improved(train, test)
+            self.gain = self.fit.merit(test) - before
+            self.refitted = True
         self.previous = window
+        self.counts[SLICE] |= self.fit.sees_funnel
         self._install(tuning=True)
 
     def freeze(self, window: Window) -> None:
         self._learn_steps()
-        if not self.keeps_slices:
-            self.counts[SLICE] = 0
+        if not self.refitted and self._acceptance(FRESH) > GOOD_ACCEPTANCE:
+            self.counts[:SLICE] = MOSTLY_FRESH
+        self.counts[SLICE] = self.keeps_slices and (self.counts[SLICE] or self.fit.sees_funnel)
         self._install(tuning=False)
 
     def info(self) -> dict[str, Any]:
@@ -106,29 +107,34 @@ class AdaptiveMetropolis(Method):
             return super().info()
         used = [move for move in range(len(MOVE_NAMES)) if self.counts[move]]
         return super().info() | {
-            "steps_per_cycle": {MOVE_NAMES[move]: int(self.counts[move]) for move in used},
+            "steps_per_cycle": {MOVE_NAMES[move]: int(self._steps()[move]) for move in used},
             "acceptance": {MOVE_NAMES[move]: self._acceptance(move) for move in used},
-            "n_components": self.fit.n_components,
+            "n_components": self.fit.mixture.n_components,
+            "warped": self.fit.warp is not None,
+            "n_modes": self.modes.n_components,
         }
 
     def _moves(self, block: Walkers) -> list[Move]:
         return [
-            Independence(block, self.proposal),
-            CrankNicolson(block, self.proposal, self.log_steps[PARTIAL], jitter=1.0),
+            Independence(block, self.proposal, self.fit.warp),
+            CrankNicolson(block, self.proposal, self.fit.warp, self.log_steps[PARTIAL], jitter=1.0),
             RandomWalk(block, self.walk_factor, self.log_steps[WALK], jitter=1.0),
             SliceSweep(block, self.widths),
+            Independence(block, self.modes),
         ]
 
     def _cycle(self) -> Floats:
-        return interleaved(self.counts)
+        return interleaved(self._steps())
+
+    def _steps(self) -> Floats:
+        """A sweep takes about 5 evaluations for each coordinate; keep those under half."""
+        repeats = math.ceil(5 * self.team.n_dims / CYCLE) if self.counts[SLICE] else 1
+        return np.where(np.arange(len(self.counts)) == SLICE, 1, repeats) * self.counts
 
     def _install(self, tuning: bool) -> None:
-        wide = envelope(self.fit, 1.3, min(8.0, self.fit.dofs[0]))
-        parts, shares = [self.fit, wide], [1 - ENVELOPE_SHARE, ENVELOPE_SHARE]
-        if self.anchors is not None:
-            parts, shares = [*parts, self.anchors], [*shares, ANCHOR_SHARE]
-        self.proposal, self.walk_factor = blend(parts, shares), within_factor(self.fit)
-        scales = np.linalg.norm(wide.factors[0], axis=1)
+        self.proposal = self.fit.proposal(cautious=self.refitted)
+        self.walk_factor = within_factor(self.fit.plain)
+        scales = np.linalg.norm(envelope(self.fit.plain, 1.0, 4.0).factors[0], axis=1)
         self.team.use(self._moves, self._cycle(), scales if tuning else None)
         self.installed = True
 

@@ -61,29 +61,23 @@ def blend(parts: list[StudentMixture], shares: ArrayLike) -> StudentMixture:
     )
 
 
-def refit(current: StudentMixture, train: Sample, test: Floats) -> tuple[StudentMixture, float]:
-    """Return the best successor of a mixture, and the held-out nats per draw that it gains."""
+def refit(current: StudentMixture, train: Sample, test: Floats) -> StudentMixture:
+    """Return the best successor of a mixture, which may have fewer components or more."""
     candidates = [current]
     spread = train.points.std(axis=0)
     if (spread > 0).all():
-        fresh = StudentMixture(
-            [1.0], [train.points.mean(axis=0)], [np.diag(spread)], current.dofs[0]
-        )
+        fresh = StudentMixture([1], [train.points.mean(axis=0)], [np.diag(spread)], current.dofs[0])
         updated = _improved(current, train, 2 if current.n_components == 1 else EM_ITERATIONS)
         candidates += [_improved(fresh, train, 2), updated]
         affordable = len(train.points) * train.worth / (2 * current.n_dims + 4)
-        for _ in range(2):
-            if 2 * updated.n_components > min(MOST_COMPONENTS, affordable):
-                break
-            updated = _improved(_split(updated, train), train, EM_ITERATIONS)
-            candidates.append(updated)
+        if 2 * updated.n_components <= min(MOST_COMPONENTS, affordable):
+            candidates.append(_improved(_split(updated, train), train, EM_ITERATIONS))
     candidates = [_with_best_tails(candidate, test) for candidate in candidates]
-    before, *scores = (_score(candidate, test) for candidate in [current, *candidates])
-    best = int(np.argmax(scores))
-    return candidates[best], scores[best] - before
+    return max(candidates, key=lambda candidate: merit(candidate, test))
 
 
-def _score(mixture: StudentMixture, points: Floats) -> float:
+def merit(mixture: StudentMixture, points: Floats) -> float:
+    """Return the mean log density, less a charge for the components."""
     score = mixture.score(points)[0].mean() - COMPONENT_COST * math.log2(mixture.n_components)
     return float(np.nan_to_num(score, nan=-np.inf))
 

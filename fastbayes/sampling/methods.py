@@ -9,9 +9,9 @@ from ._ensemble import Differential, Stretch
 from ._metropolis import Independence, UserProposal
 from ._slice import SliceSweep
 from ._walkers import Move, Walkers
-from .adaptive import mode_mixture
 from .fitting import lightest_dof
 from .modes import Search, guessed_scales
+from .proposal import mode_mixture
 from .team import Team, Window
 from .warm_up import Method, Plan
 
@@ -27,11 +27,15 @@ class Slices(Method):
         team.use(lambda block: [SliceSweep(block, guessed_scales(block.points))])
 
     def begin(self, search: Search) -> None:
-        def sweep(block: Walkers) -> list[Move]:
-            starts = zip(block.points, block.log_densities, strict=True)
-            return [SliceSweep(block, [3 * search.axis_scales(*start) for start in starts])]
-
-        self.team.use(sweep)
+        starts, rows = np.unique(self.team.points, axis=0, return_inverse=True)
+        heights = np.empty(len(starts))
+        heights[rows] = self.team.log_densities
+        scales = np.array(
+            [search.axis_scales(*start) for start in zip(starts, heights, strict=True)]
+        )
+        # The narrowest, so that no chain is thrown out of a mode that it could not find again.
+        self.scatter(scales.min(axis=0))
+        self.team.use(lambda block: [SliceSweep(block, 3 * scales.min(axis=0))])
 
     def freeze(self, window: Window) -> None:
         # The widest, so that a chain that was tuned in a narrow place can cross a wide one.
@@ -51,12 +55,9 @@ class Ensemble(Slices):
 
     def begin(self, search: Search) -> None:
         team = self.team
-        starts, heights = team.points, team.log_densities
-        modes = search.modes(starts, heights, self.rng)
+        modes = search.modes(team.points, team.log_densities, self.rng)
         jumps = mode_mixture(modes, lightest_dof(team.n_dims) / 3, 0.5)
-        widths = 3 * search.axis_scales(starts[heights.argmax()], heights.max())
-        team.use(lambda block: [Independence(block, jumps), SliceSweep(block, widths)], [0, 0, 1])
-        team.run(SCATTERING_SWEEPS, 3)
+        self.sweep(search, jumps, SCATTERING_SWEEPS)
 
         def moves(block: Walkers) -> list[Move]:
             return [Differential(block, sigma=0.3), Stretch(block), Independence(block, jumps)]

@@ -60,7 +60,7 @@ class Search:
         found: list[Mode] = []
         for row in np.argsort(-heights, kind="stable"):
             if len(found) < MOST_MODES and not self._joins(starts[row], heights[row], found):
-                mode = self._climb(starts[row], heights[row])
+                mode = self.climb(starts[row], heights[row])
                 if not self._joins(mode.point, mode.height, found):
                     found.append(mode)
         if found[0].reached:
@@ -111,7 +111,7 @@ class Search:
             steps[todo] *= np.clip(bend**-0.5, 1 / 8, 8)[:, None]
         return steps, ends[0], ends[1]
 
-    def _climb(self, point: Floats, height: float) -> Mode:
+    def climb(self, point: Floats, height: float) -> Mode:
         steps = np.diag(self.axis_scales(point, height)) * STEP
         reached, directions = False, steps / STEP
         for _ in range(MOST_ITERATIONS):
@@ -123,7 +123,7 @@ class Search:
             floored = np.maximum(np.abs(bends), 1e-8 * np.abs(bends).max())
             directions = (axes / np.sqrt(floored)).T @ steps
             slopes = (ahead - behind) / 2 @ axes / np.sqrt(floored)
-            reached = bool(slopes @ slopes < 0.05 and bends[0] > 0.05 * bends[-1])
+            reached = bool(slopes @ slopes < 0.002 and bends[0] > 0.05 * bends[-1])
             if reached:
                 break
             line = point + LINE[:, None] * (slopes @ directions)
@@ -186,7 +186,7 @@ class Search:
                 break
             if self._joins(points[row], heights[row], found):
                 continue
-            mode = self._climb(points[row], heights[row])
+            mode = self.climb(points[row], heights[row])
             weighty = mode.log_mass - max(known.log_mass for known in found) > NEGLIGIBLE_LOG_MASS
             if mode.reached and weighty and not self._joins(mode.point, mode.height, found):
                 found.append(mode)

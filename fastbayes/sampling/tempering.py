@@ -12,13 +12,13 @@ from ..chains.diagnostics import Floats
 from ._student import StudentMixture
 from ._tempering import Ladder, Rungs
 from ._walkers import Move, Walkers
-from .adaptive import CYCLE, SLICE, WALK, AdaptiveMetropolis, interleaved
+from .adaptive import HOP, SLICE, WALK, AdaptiveMetropolis, interleaved
 from .fitting import envelope, lower_factor, within_factor
 from .modes import Search
 from .team import Team, Window
 from .warm_up import Plan
 
-LADDER = 4
+LADDER = HOP + 1
 REACH = 30.0  # the hottest rung's width, in standard deviations of a mode
 
 
@@ -37,8 +37,8 @@ class Tempering(AdaptiveMetropolis):
         # A rough climb gives no scale for the ladder, so the cold chains find one first.
         for _ in range(3 if self.plan.n_warmup != 0 and self.counts[SLICE] else 0):
             super().adapt(self.team.run(self.first_window, 4).later_half())
-        self.hot_factor = within_factor(self.fit)
-        spanning = envelope(self.fit, 2.0, 5.0)
+        self.hot_factor = within_factor(self.fit.plain)
+        spanning = envelope(self.fit.plain, 2.0, 5.0)
         wide = np.concatenate([spanning.factors[0].T, REACH * self.hot_factor.T])
         reference = StudentMixture([1.0], spanning.means, [lower_factor(wide)], 5.0)
         log_steps = self.log_steps[WALK] - np.log(self.betas + REACH**-2) / 2
@@ -75,4 +75,4 @@ class Tempering(AdaptiveMetropolis):
         return moves
 
     def _cycle(self) -> Floats:
-        return interleaved([*self.counts, CYCLE if self.rungs else 0])
+        return interleaved([*self._steps(), self._steps().sum() if self.rungs else 0])

@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .modes import Search
+from ..chains.diagnostics import Floats
+from ._metropolis import Independence
+from ._slice import SliceSweep
+from ._student import StudentMixture
+from .modes import Search, guessed_scales
 from .team import Team, Window
 
 GROWTH = 1.5
@@ -52,13 +56,37 @@ class Method:
     def info(self) -> dict[str, Any]:
         return {"method": self.name, "steps_per_draw": self.spacing}
 
+    def scatter(self, scales: Floats) -> None:
+        """Jog the walkers off their starts, which are often special: all zeros is a funnel's neck."""
+        team = self.team
+        if self.plan.n_warmup == 0:
+            return
+        steps = np.minimum(scales, 3 * guessed_scales(team.points)) / 3
+        points = team.points + steps * self.rng.standard_normal(team.points.shape)
+        heights = team.density.probe(points, team.control)
+        self.n_search_evaluations += len(points)
+        for block, rows in zip(team.blocks, team.rows, strict=True):
+            inside = heights[rows] > -np.inf
+            block.points[inside] = points[rows][inside]
+            block.log_densities[inside] = heights[rows][inside]
+
+    def sweep(self, search: Search, modes: StudentMixture, n_sweeps: int) -> Window:
+        """Spread the walkers by slice sweeps, which need no shape, and draws from the modes."""
+        team, best = self.team, self.team.log_densities.argmax()
+        scales = search.axis_scales(team.points[best], team.log_densities[best])
+        self.scatter(scales)
+        team.use(
+            lambda block: [SliceSweep(block, 3 * scales), Independence(block, modes)], [1, 1, 0]
+        )
+        return team.run(n_sweeps, 3)
+
     def warm_up(self) -> None:
         team, plan = self.team, self.plan
         search = Search(team.density, team.control)
         try:
             self.begin(search)
         finally:
-            self.n_search_evaluations = search.n_evaluations
+            self.n_search_evaluations += search.n_evaluations
         if plan.n_warmup == 0:
             return
         longest = max(self.first_window, LONGEST_WINDOW_VALUES // (team.n_walkers * team.n_dims))

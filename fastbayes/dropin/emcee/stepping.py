@@ -1,0 +1,132 @@
+"""Two ways to advance an ensemble: on the compiled engine, or through moves written in Python.
+
+Each step takes one number from the sampler's generator, which picks its move and keys its random
+stream. So a chain does not depend on how its steps are batched, and a stored run resumes exactly.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...chains.diagnostics import Floats
+from ...sampling._density import Density, VectorizedDensity
+from ...sampling._walkers import Kernel, Walkers
+from .backends.memory import Steps
+from .model import Model, packed
+from .moves import GaussianMove
+from .state import State
+
+Save = Callable[[Steps], None]
+
+
+class Schedule:
+    """The moves with their weights, from any of the forms that ``moves`` may take."""
+
+    def __init__(self, moves: Any) -> None:
+        entries = list(moves) if np.iterable(moves) else [moves]
+        pairs = [entry if isinstance(entry, Sequence) else (entry, 1.0) for entry in entries]
+        if not pairs or not all(len(pair) == 2 and hasattr(pair[0], "propose") for pair in pairs):
+            raise TypeError(
+                f"moves must be a move, or a list of moves or (move, weight); got {moves!r}."
+            )
+        self.moves = [move for move, _ in pairs]
+        weights = np.array([weight for _, weight in pairs], dtype=float)
+        if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
+            raise ValueError(
+                f"The weights of moves must be finite and not negative; got {weights}."
+            )
+        self.edges = np.cumsum(weights)[:-1] / weights.sum()
+
+    def choose(self, uniforms: Any) -> Any:
+        return self.edges.searchsorted(uniforms, "right")
+
+
+class BlobLog:
+    """Evaluates batches, and keeps every point's blobs until the accepted ones are known."""
+
+    def __init__(
+        self, evaluate: Callable[[Floats], tuple[Floats, list[Any]]], state: State, dtype: Any
+    ) -> None:
+        self.evaluate, self.current, self.dtype = evaluate, state.blobs, dtype
+        self.first, self.entries = len(state.coords), list[Any]()
+
+    def __call__(self, coords: Floats) -> Floats:
+        log_prob, blobs = self.evaluate(coords)
+        self.entries += blobs
+        return log_prob
+
+    def gather(self, origins: NDArray[np.int64]) -> NDArray[Any] | None:
+        """Return the blobs of the evaluations with these numbers, by step and walker."""
+        entries, first = self.entries, self.first
+        self.entries, self.first = [], first + len(entries)
+        if self.current is None:
+            if any(entry is not None for entry in entries):
+                raise ValueError("A State that has log_prob must have its blobs too.")
+            return None
+        used, nwalkers = np.unique(origins[origins >= first]), len(self.current)
+        table = self.current
+        if len(used):
+            table = np.concatenate([table, packed([entries[i] for i in used - first], self.dtype)])
+        rows = np.where(
+            origins >= first, nwalkers + used.searchsorted(origins), np.arange(nwalkers)
+        )
+        self.current = table[rows[-1]]
+        return table[rows]
+
+
+class CompiledStepper:
+    def __init__(
+        self,
+        source: Density | BlobLog,
+        schedule: Schedule,
+        state: State,
+        random: np.random.RandomState,
+    ) -> None:
+        self.schedule, self.random = schedule, random
+        self.log = source if isinstance(source, BlobLog) else None
+        if isinstance(source, BlobLog):
+            source = VectorizedDensity(source, state.coords.shape[1])
+        self.walkers = Walkers(source, state.coords, state.log_prob, [0])
+        self.kernel = Kernel([move._compiled(self.walkers) for move in schedule.moves], [0])
+
+    def advance(self, n_kept: int, thin_by: int, save: Save) -> None:
+        """Save what was finished even if the density raises."""
+        kernel, shape = self.kernel, self.walkers.points.shape
+        uniforms = self.random.random_sample(n_kept * thin_by)
+        kernel.follow(self.schedule.choose(uniforms), uniforms.view(np.uint64))
+        chain, log_prob = np.empty((n_kept, *shape)), np.empty((n_kept, shape[0]))
+        origins = np.empty(log_prob.shape, np.int64) if self.log else None
+        kernel.n_accepted[:] = 0
+        before = [move.n_steps for move in kernel.moves]
+        try:
+            kernel.run(chain, log_prob, thin_by, origins)
+        finally:
+            for move, compiled, n_steps in zip(
+                self.schedule.moves, kernel.moves, before, strict=True
+            ):
+                if isinstance(move, GaussianMove):
+                    move.n_steps += compiled.n_steps - n_steps
+            if done := kernel.n_recorded:
+                blobs = (
+                    self.log.gather(origins[:done]) if self.log and origins is not None else None
+                )
+                state = self.random.get_state()
+                save(Steps(chain[:done], log_prob[:done], blobs, kernel.n_accepted, state))
+
+
+class PythonStepper:
+    def __init__(self, model: Model, schedule: Schedule, state: State, tune: bool) -> None:
+        self.model, self.schedule, self.state, self.tune = model, schedule, state, tune
+
+    def advance(self, n_kept: int, thin_by: int, save: Save) -> None:
+        random = self.model.random
+        for _ in range(n_kept):
+            for _ in range(thin_by):
+                move = self.schedule.moves[self.schedule.choose(random.random_sample())]
+                self.state, accepted = move.propose(self.model, self.state)
+                if self.tune:
+                    move.tune(self.state, accepted)
+            self.state.random_state = random.get_state()
+            save(Steps.of(self.state, accepted))
