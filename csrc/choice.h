@@ -18,6 +18,8 @@ typedef struct {
                               int first, double *odds, fb_scale *scale);
     /* The first k at which the running sum of a row's odds reaches its threshold. */
     void (*pick)(const double *odds, int count, const double *thresholds, int32_t *picks);
+    /* The k with the largest scores[k][row] + log_weights[k], the first of any that tie. */
+    void (*best)(const double *scores, const double *log_weights, int count, int32_t *picks);
     /* One line of scores becomes -inf for the rows whose slice lies above the visibility. */
     void (*hide)(double *line, const double *slices, double visibility);
     /* line += factor * other, over one line. */

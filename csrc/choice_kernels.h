@@ -61,6 +61,29 @@ static void FB(pick)(const double *odds, int count, const double *thresholds, in
         picks[row] = (int32_t)passed[row];
 }
 
+static void FB(best)(const double *scores, const double *log_weights, int count, int32_t *picks) {
+    double found[FB_TILE];
+    for (int first = 0; first < FB_TILE; first += 4 * FB_LANES) {
+        vec peak[4], where[4];
+        FB_UNROLL for (int v = 0; v < 4; v++) {
+            peak[v] = vsplat(-INFINITY);
+            where[v] = vsplat(0.0);
+        }
+        for (int k = 0; k < count; k++) {
+            const double *line = scores + (size_t)k * FB_TILE + first;
+            FB_UNROLL for (int v = 0; v < 4; v++) {
+                const vec score = vload(line + v * FB_LANES) + log_weights[k];
+                where[v] = vif_less(peak[v], score, vsplat(k), where[v]);
+                peak[v] = vmax(score, peak[v]);
+            }
+        }
+        FB_UNROLL for (int v = 0; v < 4; v++)
+            vstore(found + first + v * FB_LANES, where[v]);
+    }
+    for (int row = 0; row < FB_TILE; row++)
+        picks[row] = (int32_t)found[row];
+}
+
 static void FB(hide)(double *line, const double *slices, double visibility) {
     for (int row = 0; row < FB_TILE; row += FB_LANES)
         vstore(line + row, vif_less(vsplat(visibility), vload(slices + row), vsplat(-INFINITY),
@@ -83,6 +106,6 @@ static void FB(log_in_place)(double *values, int length) {
 }
 
 static const fb_choice_kernels FB(choice_kernels) = {
-    FB(exponentiate), FB(exponentiate_part), FB(pick),         FB(hide),
-    FB(add_scaled),   FB(exp_in_place),      FB(log_in_place),
+    FB(exponentiate), FB(exponentiate_part), FB(pick),         FB(best),
+    FB(hide),         FB(add_scaled),        FB(exp_in_place), FB(log_in_place),
 };

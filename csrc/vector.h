@@ -82,11 +82,15 @@ FB_INLINE vec vmax(vec a, vec b) {
 }
 
 FB_INLINE double vsum(vec value) {
-    double lanes[FB_LANES], total = 0.0;
-    vstore(lanes, value);
-    for (int lane = 0; lane < FB_LANES; lane++)
-        total += lanes[lane];
-    return total;
+#if FB_LANES == 8
+    return _mm512_reduce_add_pd(value);
+#elif FB_LANES == 4
+    return (value[0] + value[2]) + (value[1] + value[3]);
+#elif FB_LANES == 2
+    return value[0] + value[1];
+#else
+    return value;
+#endif
 }
 
 /* exp(x) for x <= 709. Below -600, and for NaN, it is 0: that keeps products of the result clear

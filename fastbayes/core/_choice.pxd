@@ -19,6 +19,9 @@ cdef extern from "choice.h" nogil:
         void (*pick)(
             const double *odds, int count, const double *thresholds, int32_t *picks
         ) noexcept nogil
+        void (*best)(
+            const double *scores, const double *log_weights, int count, int32_t *picks
+        ) noexcept nogil
         void (*hide)(double *line, const double *slices, double visibility) noexcept nogil
         void (*add_scaled)(double *line, const double *other, double factor) noexcept nogil
         void (*exp)(double *values, int length) noexcept nogil

@@ -1,7 +1,7 @@
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._matrix cimport Ellipse, MatrixKernels
 from fastbayes.core._random cimport Stream
-from fastbayes.families._kernel cimport Kernel
+from fastbayes.families._kernel cimport Drift, Kernel
 
 cdef extern from *:
     """
@@ -24,6 +24,7 @@ cdef class EllipticalKernel(Kernel):
     cdef double _draw_precision(self, Ellipse *ellipse, double dof, Stream *stream) noexcept nogil
     cdef void _set_normal(self, Ellipse *ellipse, double log_det) noexcept nogil
     cdef void _covariance(self, const Ellipse *ellipse, double *out, int stride) noexcept nogil
+    cdef Drift _ellipse_drift(self, const Ellipse *old, const Ellipse *new) noexcept nogil
 
 
 cdef double log_multigamma(double dof, int d) noexcept nogil

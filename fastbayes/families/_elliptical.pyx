@@ -1,6 +1,6 @@
 """What the kernels with a full covariance share: statistics as moments, records as ellipses."""
 
-from libc.math cimport M_LN2, exp
+from libc.math cimport M_LN2, exp, fabs, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -109,3 +109,44 @@ cdef class EllipticalKernel(Kernel):
     cdef void _set_normal(self, Ellipse *ellipse, double log_det) noexcept nogil:
         ellipse.log_det, ellipse.slope, ellipse.spread = log_det, -0.5, 1.0
         ellipse.offset = 0.5 * (log_det - self.n_columns * LOG_2PI)
+
+    cdef Drift _ellipse_drift(self, const Ellipse *old, const Ellipse *new) noexcept nogil:
+        """A whitened row z becomes A z + e. With E = A' A - I, |z|^2 changes by at most
+        |E| |z|^2 + 2 |A| |e| |z| + |e|^2, and 2 |z| <= |z|^2 / r + r at a typical radius r.
+        The fourth root of the trace of E^4 bounds |E|."""
+        cdef int i, j, k, d = self.n_columns, stride = self.stride
+        cdef const double *before = whitener_of(old, d)
+        cdef double *change = whitener_of(self._ellipse, d)
+        cdef double *line
+        cdef double *excess = self._matrix
+        cdef double *square = self._vectors
+        cdef double cell, shift = 0.0, trace = 0.0
+        memcpy(change, whitener_of(new, d), d * stride * sizeof(double))
+        memset(excess, 0, d * stride * sizeof(double))
+        for i in range(d):
+            line = change + i * stride
+            for k in range(i, -1, -1):
+                cell = line[k] = line[k] / before[k * stride + k]
+                for j in range(k):
+                    line[j] -= cell * before[k * stride + j]
+            for k in range(i + 1):
+                cell = line[k]
+                for j in range(i + 1):
+                    excess[k * stride + j] += cell * line[j]
+            excess[i * stride + i] -= 1.0
+        self.ops.apply(change, d, bias_of(old), square)
+        for j in range(d):
+            shift += (square[j] - bias_of(new)[j]) * (square[j] - bias_of(new)[j])
+        for i in range(d):
+            memset(square, 0, d * sizeof(double))
+            for k in range(d):
+                cell = excess[i * stride + k]
+                for j in range(d):
+                    square[j] += cell * excess[k * stride + j]
+            for j in range(d):
+                trace += square[j] * square[j]
+        cdef double norm = sqrt(sqrt(trace)), pull = sqrt((1.0 + norm) * shift)
+        cdef double radius = sqrt(d + 12.0)
+        return Drift(
+            norm + pull / radius, 0.5 * (pull * radius + shift) + fabs(new.offset - old.offset)
+        )

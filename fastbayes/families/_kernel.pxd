@@ -3,6 +3,10 @@ from libc.stdint cimport int32_t
 from fastbayes.core._random cimport Stream
 from fastbayes.core._tile cimport Record, Tile
 
+ctypedef struct Drift:
+    double slope
+    double offset
+
 
 cdef class Kernel:
     cdef readonly int n_columns
@@ -12,6 +16,7 @@ cdef class Kernel:
     cdef readonly int seat_size
     cdef readonly int scratch_size
     cdef readonly bint collapsible
+    cdef readonly bint bounded
     cdef readonly double score_cost
     cdef readonly object shared
     cdef double *_shared
@@ -44,6 +49,9 @@ cdef class Kernel:
 
     cdef void seat(self, Record stats, double *seat) noexcept nogil
     cdef double score_member(self, Tile *tile, int row, Record stats, Record seat) noexcept nogil
+
+    cdef double peak(self, Record parameters) noexcept nogil
+    cdef Drift drift(self, Record reference, Record parameters) noexcept nogil
 
     cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil

@@ -8,6 +8,7 @@ class Kernel:
     predictive_size: int
     seat_size: int
     collapsible: bool
+    bounded: bool
     score_cost: float
     shared: NDArray[np.float64]
     def load_shared(self, values: ArrayLike) -> None: ...

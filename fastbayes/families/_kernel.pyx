@@ -57,7 +57,7 @@ cdef class Kernel:
             into[at] += other[at]
 
     cdef void temper(self, double *stats, double factor) noexcept nogil:
-        """Make every row count for this fraction of a row. Only warm-up uses it."""
+        """Make every row count for this fraction of a row."""
         cdef int at
         for at in range(self.stats_size):
             stats[at] *= factor
@@ -119,6 +119,18 @@ cdef class Kernel:
     cdef double score_member(self, Tile *tile, int row, Record stats, Record seat) noexcept nogil:
         """The fall in log_marginal if this row left a component of at least two."""
         return 0.0
+
+    # Bounded kernels only. They have no per-row latents, and their statistics are linear in the
+    # rows, so that `temper` by -1 and `merge` subtract.
+
+    cdef double peak(self, Record parameters) noexcept nogil:
+        """No row scores higher than this."""
+        return 0.0
+
+    cdef Drift drift(self, Record reference, Record parameters) noexcept nogil:
+        """Any row's score differs from its score s under the reference by at most
+        offset + slope (peak(reference) - s)."""
+        return Drift(0.0, 0.0)
 
     # Results
 

@@ -25,6 +25,7 @@ from fastbayes.core._slice cimport slice_step
 from fastbayes.core._special cimport log_gamma
 from fastbayes.core._tile cimport PAD, Tile
 from fastbayes.families._elliptical cimport LOG_2PI, LOG_PI, log_multigamma
+from fastbayes.families._kernel cimport Drift
 
 cdef double SCALE_PER_EXCESS = 0.3
 cdef double EXCESS_LOG_SD = 1.5
@@ -62,7 +63,7 @@ cdef class WishartKernel(EllipticalKernel):
     def __init__(self, resolution, scale=None, double kappa=1.0, double dof=0.0):
         cdef int j, d = len(resolution)
         super().__init__(d)
-        self.collapsible = True
+        self.collapsible = self.bounded = True
         self.seat_size = 2 * self.predictive_size
         self._rounding = Buffer(d)
         for j in range(d):
@@ -251,6 +252,12 @@ cdef class WishartKernel(EllipticalKernel):
         # For an extreme member the difference can round to zero or below.
         cdef double rest = 1.0 + member.curvature * q
         return member.offset + member.slope * log(rest if rest > 1e-16 else 1e-16)
+
+    cdef double peak(self, Record parameters) noexcept nogil:
+        return (<const Ellipse *>parameters).offset
+
+    cdef Drift drift(self, Record reference, Record parameters) noexcept nogil:
+        return self._ellipse_drift(<const Ellipse *>reference, <const Ellipse *>parameters)
 
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         cdef const Ellipse *ellipse = <const Ellipse *>predictive

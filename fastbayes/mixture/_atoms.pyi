@@ -1,0 +1,3 @@
+class Atoms:
+    small: float
+    most_visible: float

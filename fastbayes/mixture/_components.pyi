@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+class Components:
+    span: int
+    def counts(self) -> Floats: ...
+    def arrays(self) -> tuple[Floats, Floats, Floats, NDArray[np.int32]]: ...

@@ -1,0 +1,10 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from ..chains._control import Control
+from ..rows._source import Rows
+
+class Labelling:
+    rows: Rows
+    array: NDArray[np.int32]
+    control: Control

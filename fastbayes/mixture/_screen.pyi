@@ -1,0 +1,5 @@
+class Screen:
+    slack: float
+    n_builds: int
+    n_sweeps: int
+    share: float

@@ -1,0 +1,124 @@
+"""One chain of a mixture, as the run loop sees it: warm-up, a trace, and thinned snapshots."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..chains._control import Control
+from ..core._team import Team
+from ..rows.table import Floats, spread_sample
+from ._sweeper import Sweeper
+from ._truncated import TruncatedSticks
+from ._weights import WeightPrior
+from .plan import FEWEST_SCREENED_ROWS, Plan, split_merge_attempts, sweep_work
+from .search import search, stages
+
+N_PROBES = 256
+WARM_UP_WORK = 4e9
+MOST_SNAPSHOTS = 128
+FEWEST_SNAPSHOTS = 8
+SNAPSHOT_BYTES = 4e6  # for a chain
+
+# An atom is small below this weight, and below this many rows.
+SMALL_WEIGHT = 1 / 2048
+SMALL_ROWS = 512
+MOST_VISIBLE_SCREENED = 1 / 32
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """One draw. The weights and predictives end with a line for all the empty components."""
+
+    counts: Floats
+    log_weights: Floats
+    parameters: Floats
+    predictives: Floats
+
+
+class MixtureChain:
+    def __init__(self, plan: Plan, key: int, n_threads: int) -> None:
+        self.plan, self.key, self.team = plan, key, Team(n_threads)
+        self.probes = plan.rows.take(spread_sample(plan.rows.count, N_PROBES))
+        self.traces: list[NDArray[Any]] = []
+        self.snapshots: list[Snapshot] = []
+        self.last_weights: list[float] = []
+        self.n_drawn = 0
+        self.thinning = 1
+
+    @property
+    def counts(self) -> Floats:
+        counts = self.sweeper.components.counts()
+        return counts[counts > 0]
+
+    @property
+    def work(self) -> float:
+        """Of one sweep."""
+        plan = self.plan
+        return sweep_work(self.sweeper.kernel, plan.rows.count, len(self.counts), plan.collapsed)
+
+    @property
+    def trace(self) -> NDArray[Any]:
+        return np.concatenate(self.traces)
+
+    def warm_up(self, control: Control) -> None:
+        plan, prior = self.plan, self.plan.weight_prior()
+        later = stages(plan.rows, self.key)
+        # A limit on the components would block the search, so it is applied to each result.
+        roaming = WeightPrior() if prior.limit else prior
+        kernel = plan.model.kernel(plan.rows)
+        with self.team:
+            self.sweeper = Sweeper(kernel, later.pop(0), roaming, self.key, self.team, control)
+            search(self.sweeper, later, prior.limit)
+            self.sweeper.use_prior(prior)
+            self.sweeper.settle()
+            self._fix_moves()
+            n_sweeps = plan.n_warmup
+            if n_sweeps is None:
+                n_sweeps = int(np.clip(WARM_UP_WORK / self.work, 20, 400))
+            self.sweeper.run(n_sweeps // 2, 1.0)
+            self._fix_attempts()
+            self.sweeper.run(n_sweeps - n_sweeps // 2, 1.0)
+
+    def _fix_moves(self) -> None:
+        plan, sweeper, n_rows = self.plan, self.sweeper, self.plan.rows.count
+        sweeper.collapsed = plan.collapsed
+        small = min(SMALL_WEIGHT, SMALL_ROWS / n_rows)
+        wanted = n_rows >= FEWEST_SCREENED_ROWS if plan.screen == "auto" else plan.screen
+        if wanted and sweeper.kernel.bounded and not plan.collapsed:
+            small = min(SMALL_ROWS / n_rows, 0.25 / len(self.counts))
+            # A weight that hovers at the threshold would rebuild the screen at every crossing.
+            while (np.abs(np.log(self.counts / (small * n_rows))) < 0.3).any():
+                small /= 2
+            sweeper.atoms.most_visible = MOST_VISIBLE_SCREENED
+            sweeper.use_screen(forced=plan.screen is True)
+        sweeper.atoms.small = small
+        self._fix_attempts()
+
+    def _fix_attempts(self) -> None:
+        screen = self.sweeper.screen
+        share = min(1.0, 0.05 + 2 * screen.share) if screen is not None else 1.0
+        self.sweeper.attempts = split_merge_attempts(self.counts, share)
+
+    def draw(self, n_draws: int, control: Control) -> None:
+        stop = self.n_drawn + n_draws
+        with self.team:
+            while self.n_drawn < stop:
+                batch = min(stop - self.n_drawn, self.thinning - self.n_drawn % self.thinning)
+                self.traces.append(self.sweeper.trace(batch, self.probes))
+                self.n_drawn += batch
+                if self.n_drawn % self.thinning == 0:
+                    self._take_snapshot()
+
+    def _take_snapshot(self) -> None:
+        """Keep evenly spaced snapshots, halving them whenever they are too many."""
+        snapshot = Snapshot(*self.sweeper.snapshot())
+        self.snapshots.append(snapshot)
+        if isinstance(self.sweeper.prior, TruncatedSticks):
+            self.last_weights.append(self.sweeper.prior.last_weight)
+        affordable = SNAPSHOT_BYTES / (snapshot.parameters.nbytes + snapshot.predictives.nbytes)
+        count = len(self.snapshots)
+        if count % 2 == 0 and count >= min(MOST_SNAPSHOTS, max(affordable, FEWEST_SNAPSHOTS)):
+            del self.snapshots[::2]
+            self.thinning *= 2

@@ -1,0 +1,50 @@
+"""What a fit has decided before it samples, and the rules of thumb that size the run.
+
+Every rule goes by counts, never by a clock, so that a seed fixes the result.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..families._kernel import Kernel
+from ..families.base import Model
+from ..rows._source import Rows
+from ..rows.table import Floats
+from ._weights import WeightPrior
+
+MOST_COLLAPSED_ROWS = 5000
+FEWEST_SCREENED_ROWS = 30_000
+
+# Work is counted in multiply-adds, of which a core does about 4e10 a second.
+CHOICE_WORK = 16  # to weigh one row against one component
+ROW_WORK = 300  # to load a row, draw its label and count it
+COLLAPSED_ROW_WORK = 2000
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: Model
+    rows: Rows
+    weight_prior: Callable[[], WeightPrior]
+    collapsed: bool
+    screen: bool | str
+    n_warmup: int | None
+
+
+def sweep_work(kernel: Kernel, n_rows: int, n_components: int, collapsed: bool) -> float:
+    per_component = kernel.score_cost + CHOICE_WORK
+    per_row = (n_components + 3) * per_component + ROW_WORK
+    if collapsed:
+        per_row = 1.5 * per_row + COLLAPSED_ROW_WORK
+    return n_rows * per_row + n_components * 1000 * per_component
+
+
+def split_merge_attempts(counts: Floats, share: float = 1.0) -> float:
+    """Attempts per sweep: about half of its time on small data, where they drive the mixing, and a
+    few hundredths on large data, where few are accepted. A sweep visits `share` of the rows."""
+    n_rows, weights = counts.sum(), counts / counts.sum()
+    effort = share * max(0.015, min(0.5, 1000 / n_rows))
+    row_share = 2 * np.sum(weights**3) + 0.04 * np.sum(weights**2) + 16 / n_rows
+    return float(min(effort * (len(counts) + 10) / (25 * row_share), len(counts)))
