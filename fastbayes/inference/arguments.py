@@ -1,0 +1,33 @@
+"""Checks of the arguments that posteriors, tests and regressors share."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .weights import Floats
+
+
+def check_level(level: Any) -> None:
+    """Refuse anything but a probability strictly between 0 and 1."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+
+
+def finite_vector(name: str, values: Any) -> Floats:
+    """Return a non-empty vector of finite numbers. A single column counts as one."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; remove those rows.")
+    try:
+        vector = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        vector = vector[:, 0]
+    if vector.ndim != 1 or not len(vector):
+        raise ValueError(f"{name} must be a vector of numbers; got shape {vector.shape}.")
+    if not np.isfinite(vector).all():
+        row = np.isfinite(vector).argmin()
+        kind = "NaN" if np.isnan(vector[row]) else "infinity"
+        raise ValueError(f"{name} contains {kind}, first in row {row}; remove or fill those rows.")
+    return vector

@@ -1,0 +1,210 @@
+"""Linear regression averaged over which columns belong in it."""
+
+import warnings
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..chains.run import ConvergenceWarning
+from ..chains.settings import RunSettings, check_choice, check_positive
+from ..core.seeding import RandomState
+from ..inference.estimate import Estimate
+from ..inference.student_mixture import StudentMixture
+from ..inference.weights import Floats
+from .base import LinearRegressor
+from .conjugate import LinearPosterior, Noise
+from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, default_posterior
+from .scatter import Scatter
+from .scores import SUBSET_G_SCALE, SubsetPrior
+from .subsets import Average, enumerate_subsets, sample_subsets
+
+MOST_AUTO_ENUMERATED, MOST_ENUMERATED = 25, 31
+GOLDEN = (5**0.5 - 1) / 2
+
+
+class ModelAveragingRegressor(LinearRegressor):
+    """Linear regression averaged over every subset of the columns.
+
+    Each subset has a flat intercept, p(variance) = 1 / variance and Zellner's g-prior. Subsets
+    with linearly dependent columns, or with more than n - 2 columns, get no weight.
+
+    Parameters
+    ----------
+    g : float, optional
+        None learns it, under InvGamma(1/8, n/2). The number of rows is a common fixed choice.
+    prior_inclusion : float, "auto" or None
+        A column's prior probability of belonging. None learns it, which makes every size of
+        subset equally likely. "auto" is 1/2, and None when there are too few rows for all columns.
+    method : {"auto", "enumeration", "gibbs"}
+        "auto" enumerates up to 25 columns. Enumeration takes at most 31.
+    random_state, n_chains, n_warmup, n_draws, max_time, n_jobs, progress
+        For Gibbs sampling, where one draw is one sweep over the columns.
+
+    Attributes
+    ----------
+    inclusion_probabilities_ : ndarray of shape (d,)
+    coef_ : ndarray of shape (d,)
+        Posterior means, counting 0 where a column is left out.
+    intercept_ : float
+    best_subset_ : ndarray of bool, of shape (d,)
+        The most probable subset that was visited.
+    method_ : str
+    converged_ : bool
+    draws_ : Draws or None
+        The size and log weight of each sampled subset.
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> X = np.random.default_rng(0).normal(size=(100, 5))
+    >>> model = fb.ModelAveragingRegressor().fit(X[:, :4], X[:, 0] - X[:, 2] + X[:, 4])
+    >>> model.inclusion_probabilities_ > 0.5
+    array([ True, False,  True, False])
+    """
+
+    def __init__(
+        self,
+        g: float | None = None,
+        *,
+        prior_inclusion: float | Literal["auto"] | None = "auto",
+        method: str = "auto",
+        random_state: RandomState = None,
+        n_chains: int | None = None,
+        n_warmup: int | None = None,
+        n_draws: int | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        progress: bool | Literal["auto"] = "auto",
+    ) -> None:
+        self.g = g
+        self.prior_inclusion = prior_inclusion
+        self.method = method
+        self.random_state = random_state
+        self.n_chains = n_chains
+        self.n_warmup = n_warmup
+        self.n_draws = n_draws
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any, sd: Any = None) -> Self:
+        """Fit the model. ``sd`` holds each row's error bar, up to a factor that is learned."""
+        settings = self._checked_settings()
+        with self._all_or_nothing():
+            self._solve(self._read(X, y, sd, reset=True), settings)
+        if not self.converged_:
+            warnings.warn(
+                "The chains do not yet agree on which columns belong. Raise n_draws or max_time, "
+                "or lower prior_inclusion.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _solve(self, scatter: Scatter, settings: RunSettings) -> None:
+        lengths, floors = np.linalg.norm(scatter.root, axis=0), scatter.rounding()
+        varies = lengths > floors
+        live = np.flatnonzero(varies[:-1] & varies[-1] & (scatter.n_rows > 2))
+        reduced = scatter if len(live) == len(lengths) - 1 else scatter.subset(live)
+        units = lengths[np.append(live, -1)]
+        average = self._average(reduced, units, settings)
+
+        def spread(values: NDArray[Any]) -> NDArray[Any]:
+            full = np.zeros((*values.shape[:-1], len(lengths) - 1), values.dtype)
+            full[..., live] = values
+            return full
+
+        empty = default_posterior(scatter.subset(live[:0]), True, Noise())
+        self._evidence = Estimate(
+            empty.log_evidence + average.log_total - scatter.sum_log_sd,
+            average.error,
+            "exact" if average.draws is None else "bridge sampling",
+            (FLAT_INTERCEPT, FLAT_LOG_VARIANCE),
+            scatter.data,
+        )
+        self.method_ = "enumeration" if average.draws is None else "gibbs"
+        self.draws_, self.converged_ = (
+            average.draws,
+            average.draws is None or average.draws.converged,
+        )
+        self.inclusion_probabilities_ = spread(average.inclusion)
+        self.best_subset_ = spread(average.best)
+        self.coef_ = spread(average.coefficients * units[-1] / units[:-1])
+        self.intercept_ = float(scatter.mean[-1] - scatter.mean[:-1] @ self.coef_)
+        self._scatter = scatter
+        self._posterior = _Drawn(scatter, spread(average.drawn), self.g, self.coef_)
+
+    def _checked_settings(self) -> RunSettings:
+        check_positive("g", self.g)
+        check_choice("method", self.method, ("auto", "enumeration", "gibbs"))
+        chance = self.prior_inclusion
+        if not (0 < float(chance) < 1 if isinstance(chance, Real) else chance in ("auto", None)):
+            raise ValueError(
+                f'prior_inclusion must lie between 0 and 1, or be "auto" or None; got {chance!r}.'
+            )
+        return RunSettings(
+            self.n_chains, self.n_warmup, self.n_draws, self.max_time, self.n_jobs, self.progress
+        )
+
+    def _average(self, scatter: Scatter, units: Floats, settings: RunSettings) -> Average:
+        size = len(units) - 1
+        if size == 0:
+            empty = np.zeros((1, 0), bool)
+            return Average(0.0, 0.0, np.zeros(0), np.zeros(0), empty[0], empty)
+        if self.method == "enumeration" and size > MOST_ENUMERATED:
+            raise ValueError(
+                f'method="enumeration" takes at most {MOST_ENUMERATED} columns, and X has {size}; '
+                'use "gibbs".'
+            )
+        chance: Any = self.prior_inclusion
+        if chance == "auto":
+            chance = 0.5 if size <= scatter.n_rows - 2 else None
+        prior = SubsetPrior.of(scatter.n_rows, size, self.g, chance)
+        root, floors = np.ascontiguousarray(scatter.root / units), scatter.rounding() / units
+        if self.method == "gibbs" or (self.method == "auto" and size > MOST_AUTO_ENUMERATED):
+            return sample_subsets(root, floors, prior, settings, self.random_state)
+        return enumerate_subsets(root, floors, prior)
+
+
+class _Drawn:
+    """The predictive of some subsets drawn from the posterior, moved to the exact mean."""
+
+    def __init__(
+        self, scatter: Scatter, subsets: NDArray[np.bool], g: float | None, coefficients: Floats
+    ) -> None:
+        self.scatter, self.subsets, self.g, self.coefficients = scatter, subsets, g, coefficients
+
+    @cached_property
+    def _parts(self) -> list[tuple[float, NDArray[np.intp], LinearPosterior]]:
+        parts = []
+        distinct, counts = np.unique(self.subsets, axis=0, return_counts=True)
+        for place, (subset, count) in enumerate(zip(distinct, counts.tolist(), strict=True)):
+            columns = np.flatnonzero(subset)
+            whole = default_posterior(
+                self.scatter.subset(columns), True, Noise(), self.g, SUBSET_G_SCALE
+            )
+            thinned = whole.collapsed().thinned(count, (0.5 + place * GOLDEN) % 1)
+            parts.append((count / len(self.subsets), columns, thinned))
+        return parts
+
+    def collapsed(self) -> Self:
+        return self
+
+    def predictive(self, X: NDArray[Any], sd: Floats) -> StudentMixture:
+        mixture = StudentMixture.pooled(
+            [(share, part.predictive(X[:, columns], sd)) for share, columns, part in self._parts]
+        )
+        exact = self.scatter.mean[-1] + (X - self.scatter.mean[:-1]) @ self.coefficients
+        mixture.location[:] += (exact - mixture.location @ mixture.weights)[:, None]
+        return mixture
+
+    def predictive_variance(self, X: NDArray[Any], sd: Floats) -> Floats:
+        mixture = self.predictive(X, sd)
+        between = np.square(mixture.location - mixture.location @ mixture.weights[:, None])
+        dof = mixture.dof[0]
+        if dof <= 2:
+            return np.where(mixture.scale.any(axis=1), np.inf, 0.0)
+        return (between + mixture.scale**2 / (1 - 2 / dof)) @ mixture.weights

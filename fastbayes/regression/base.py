@@ -1,0 +1,159 @@
+"""What the regressors share: reading rows, and predicting from a posterior."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from ..inference.arguments import finite_vector
+from ..inference.estimate import Estimate
+from ..inference.student_mixture import StudentMixture, row_blocks
+from ..inference.weights import Floats
+from .scatter import Scatter
+
+
+class LinearRegressor(RegressorMixin, BaseEstimator):
+    """A subclass sets ``coef_``, ``intercept_``, ``_scatter``, ``_posterior`` and ``_evidence``."""
+
+    coef_: Floats
+    intercept_: float
+    _scatter: Scatter
+    _posterior: Any
+    _evidence: Estimate
+
+    def predict(self, X: Any, return_std: bool = False, sd: Any = None) -> Any:
+        """Return the posterior mean of y and, if asked, the predictive standard deviation.
+
+        ``sd`` is as in `predict_interval`.
+        """
+        rows = self._rows_to_predict(X)
+        mean = np.concatenate([rows[block] @ self.coef_ for block in row_blocks(len(rows))])
+        if not np.isfinite(mean).all():
+            self._check_finite(rows)
+        mean += self.intercept_
+        if not return_std:
+            return mean
+        bars = self._error_bars_to_predict(sd, len(rows))
+        variance = self._posterior.predictive_variance
+        blocks = [variance(rows[block], bars[block]) for block in row_blocks(len(rows))]
+        return mean, np.sqrt(np.concatenate(blocks))
+
+    def predict_interval(self, X: Any, level: float = 0.95, sd: Any = None) -> tuple[Floats, ...]:
+        """Return ``(low, high)``: the equal-tailed interval for a new y at each row.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, d)
+        level : float
+        sd : float or array of shape (n,), optional
+            The new rows' error bars; the default is the root mean square of those that were
+            fitted. 0 gives the interval for the regression line itself.
+        """
+        n_rows, predictive = self._predictive(X, sd)
+        ends = [predictive(block).interval(level) for block in row_blocks(n_rows)]
+        return tuple(np.concatenate(ends, axis=1))
+
+    def log_evidence(self) -> Estimate:
+        """Return the log marginal likelihood of y, given X."""
+        check_is_fitted(self)
+        if self._evidence.value == math.inf:
+            raise ValueError(
+                "y does not vary, so the noise variance has an improper posterior and the "
+                "evidence is infinite."
+            )
+        return self._evidence
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def _predictive(self, X: Any, sd: Any) -> tuple[int, Callable[[slice], StudentMixture]]:
+        rows = self._rows_to_predict(X)
+        self._check_finite(rows)
+        bars, posterior = self._error_bars_to_predict(sd, len(rows)), self._posterior.collapsed()
+        return len(rows), lambda block: posterior.predictive(rows[block], bars[block])
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails leaves the earlier one as it was."""
+        before = self.__dict__.copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _read(self, X: Any, y: Any, sd: Any, reset: bool) -> Scatter:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        rows = self._rows(X, reset)
+        target = finite_vector("y", y if np.ma.is_masked(y) else column_or_1d(y, warn=True))
+        if len(target) != len(rows):
+            raise ValueError(f"X has {len(rows)} rows, but y has {len(target)}.")
+        bars = None if sd is None else _error_bars(sd, len(rows))
+        if bars is not None and bars.min() == 0:
+            raise ValueError(f"sd must be positive, but is 0 in row {bars.argmin()}.")
+        scatter = Scatter.of(rows, target, bars)
+        if not np.isfinite(scatter.rounding()).all():
+            self._check_finite(rows)
+            raise ValueError("X, y or 1 / sd holds values whose squares overflow; rescale them.")
+        return scatter
+
+    def _rows(self, X: Any, reset: bool) -> NDArray[Any]:
+        if np.ma.is_masked(X):
+            X = X.astype(float).filled(np.nan)
+        try:
+            rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
+            return rows.astype(float) if rows.dtype.kind not in "biuf" else rows
+        except ValueError as error:
+            column = _first_text_column(X)
+            if column is None:
+                raise
+            name = list(X.columns)[column] if hasattr(X, "columns") else column
+            raise ValueError(f"Column {name!r} of X must hold numbers: {error}") from None
+
+    def _rows_to_predict(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        return self._rows(X, reset=False)
+
+    def _error_bars_to_predict(self, sd: Any, n_rows: int) -> Floats:
+        typical = math.sqrt(self._scatter.sum_variance / self._scatter.n_rows)
+        return _error_bars(typical if sd is None else sd, n_rows)
+
+    def _check_finite(self, rows: NDArray[Any]) -> None:
+        for block in row_blocks(len(rows)):
+            if not np.isfinite(rows[block]).all():
+                row, column = np.argwhere(~np.isfinite(rows[block]))[0].tolist()
+                name = (
+                    self.feature_names_in_[column] if hasattr(self, "feature_names_in_") else column
+                )
+                kind = "NaN" if np.isnan(rows[block][row, column]) else "infinity"
+                raise ValueError(
+                    f"Column {name!r} of X contains {kind}, first in row {block.start + row}; "
+                    "remove or fill those rows."
+                )
+
+
+def _error_bars(sd: Any, n_rows: int) -> Floats:
+    bars = finite_vector("sd", [sd] if np.isscalar(sd) else sd)
+    if len(bars) not in (1, n_rows):
+        raise ValueError(f"sd must be one number, or one for each of the {n_rows} rows.")
+    if bars.min() < 0:
+        raise ValueError(f"sd must not be negative, but is {bars.min()} in row {bars.argmin()}.")
+    return np.broadcast_to(bars, n_rows)
+
+
+def _first_text_column(X: Any) -> int | None:
+    cells = np.asarray(X, dtype=object)
+    for place, column in enumerate(cells.T if cells.ndim == 2 else ()):
+        if any(isinstance(cell, str) for cell in column):
+            try:
+                column.astype(float)
+            except (TypeError, ValueError):
+                return place
+    return None

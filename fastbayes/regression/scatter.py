@@ -1,0 +1,124 @@
+"""All that a linear model needs of its rows: their mean, and a square root of their scatter.
+
+The columns are those of X and then y. Rows with error bars count with weight 1 / sd^2.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from ..inference.fingerprint import Fingerprint, fingerprint
+from ..inference.weights import Floats
+
+BLOCK_CELLS = 2**15
+ROUNDING = 8 * np.finfo(float).eps
+# A Gram matrix squares the condition number. Below this, QR does the work again.
+LEAST_GRAM_RCOND = 1e-4
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """``root`` is upper triangular or trapezoidal, and root.T @ root is the centred scatter."""
+
+    n_rows: int
+    weight: float
+    mean: Floats
+    root: Floats
+    sum_log_sd: float
+    sum_variance: float
+    data: Fingerprint
+
+    @classmethod
+    def of(cls, X: NDArray[Any], y: Floats, sd: Floats | None) -> "Scatter":
+        """Read the rows in blocks. Cells that are not finite make the result so."""
+        every = max(1, len(y) // 255)
+        # A value from the column itself: an offset costs no digits, and a constant gives zeros.
+        sample = np.column_stack([X[::every], y[::every]]).astype(float)
+        shift = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+        with np.errstate(all="ignore"):
+            factor = _by_gram(_blocks(X, y, sd, shift)) if len(y) > 8 * len(shift) else None
+            if factor is None:
+                factor = _by_qr(_blocks(X, y, sd, shift))
+            mean = shift + factor[0, 1:] / factor[0, 0]
+        if sd is None:
+            return cls(len(y), len(y), mean, factor[1:, 1:], 0.0, len(y), fingerprint(y))
+        totals = float(np.log(sd).sum()), float(sd @ sd)
+        return cls(len(y), factor[0, 0] ** 2, mean, factor[1:, 1:], *totals, fingerprint(y))
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        between = np.sqrt(self.weight / weight * other.weight) * gap
+        return Scatter(
+            self.n_rows + other.n_rows,
+            weight,
+            self.mean + gap * (other.weight / weight),
+            triangular(np.vstack([self.root, other.root, between])),
+            self.sum_log_sd + other.sum_log_sd,
+            self.sum_variance + other.sum_variance,
+            self.data + other.data,
+        )
+
+    def subset(self, columns: NDArray[np.intp]) -> "Scatter":
+        """Keep these columns of X."""
+        kept = np.append(columns, -1)
+        return replace(self, mean=self.mean[kept], root=triangular(self.root[:, kept]))
+
+    def uncentred(self) -> Floats:
+        """Return a square root of the scatter about 0. Its first row stands for the mean."""
+        return np.vstack([np.sqrt(self.weight) * self.mean, self.root])
+
+    def rounding(self) -> Floats:
+        """Return the length below which each centred column is nothing but rounding."""
+        return ROUNDING * np.linalg.norm(self.uncentred(), axis=0)
+
+
+def triangular(rows: Floats) -> Floats:
+    """Return R of a QR factorisation."""
+    size = min(rows.shape)
+    if size == 0:
+        return rows[:0]
+    return np.triu(lapack.dgeqrt(min(size, 4 if size < 64 else 32), rows)[0][:size])
+
+
+def _blocks(X: NDArray[Any], y: Floats, sd: Floats | None, shift: Floats) -> Iterator[Floats]:
+    """Weighted rows of [1, X, y] less the shift, in one buffer."""
+    width = len(shift) + 1
+    step = max(BLOCK_CELLS // width, 4 * width)
+    buffer = np.empty((min(step, len(y)), width), order="F")
+    for start in range(0, len(y), step):
+        rows = slice(start, start + step)
+        block = buffer[: len(y) - start]
+        block[:, 0], block[:, 1:-1], block[:, -1] = 1.0, X[rows], y[rows]
+        block[:, 1:] -= shift
+        if sd is not None:
+            block *= 1 / sd[rows, None]
+        yield block
+
+
+def _by_gram(blocks: Iterator[Floats]) -> Floats | None:
+    gram = np.asarray(sum(block.T @ block for block in blocks))
+    lengths = np.sqrt(np.diag(gram))
+    live = np.flatnonzero(lengths != 0)
+    part = np.ix_(live, live)
+    unit, failed = lapack.dpotrf(gram[part] / np.outer(lengths[live], lengths[live]))
+    if failed or not reciprocal_condition(unit) > LEAST_GRAM_RCOND:
+        return None
+    factor = np.zeros_like(gram)
+    factor[part] = unit * lengths[live]
+    return factor
+
+
+def reciprocal_condition(upper: Floats) -> float:
+    """Estimate the reciprocal condition number of a triangular matrix with unit columns."""
+    return float(np.sqrt(lapack.dpocon(upper, 1.0)[0])) if np.isfinite(upper).all() else 0.0
+
+
+def _by_qr(blocks: Iterator[Floats]) -> Floats:
+    factor = triangular(next(blocks))
+    for block in blocks:
+        factor = triangular(np.vstack([factor, triangular(block)]))
+    return factor
