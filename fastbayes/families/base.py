@@ -1,6 +1,7 @@
 """What a family gives the estimators."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..rows._source import Rows
+from ..rows.labels import Labels
 from ..rows.scaling import Scaling
-from ..rows.table import Table
+from ..rows.table import Floats, Table
 from ._kernel import Kernel
+
+HEADER = 8  # doubles at the start of a record; FB_PAD in csrc/tile.h
 
 
 class Family(ABC):
@@ -26,20 +30,28 @@ class Family(ABC):
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """A family bound to a prior and to a table's columns. It holds plain values only."""
+    """A family bound to a prior and to a table's columns. It holds plain values only.
+
+    ``scaling`` restores the kernel's results to the user's columns and units, except that a
+    column in ``levels`` is spread over one indicator column per level.
+    """
 
     scaling: Scaling
 
     def rows(self, table: Table) -> Rows:
         """Return a table, at fitting or later, in the form that the kernel reads."""
-        for name in table.per_row:
-            raise ValueError(f"{name} was given, but the model was not fitted with {name} per row.")
+        refuse_per_row(table)
         return self.scaling.rows(table)
 
     @property
     def continuous(self) -> NDArray[np.intp]:
         """The kernel's columns over which components may fuse into clusters."""
         return np.arange(len(self.scaling.kept))
+
+    @property
+    def levels(self) -> Mapping[int, Labels]:
+        """The categories of each of the user's columns that is categorical."""
+        return {}
 
     @abstractmethod
     def kernel(self, rows: Rows | None = None) -> Kernel:
@@ -49,5 +61,14 @@ class Model(ABC):
         """
 
     @abstractmethod
+    def parameters(self, records: Floats) -> dict[str, Floats]:
+        """Return parameter records (one per line) by name, in the user's units."""
+
+    @abstractmethod
     def describe(self) -> str:
         """Return a phrase for summaries."""
+
+
+def refuse_per_row(table: Table, used: str | None = None) -> None:
+    for name in set(table.per_row) - {used}:
+        raise ValueError(f"{name} was given, but the model has no use for {name} per row.")

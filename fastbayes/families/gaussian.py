@@ -17,8 +17,10 @@ from ..rows.table import Floats, Table, spread_sample
 from ._independent import IndependentKernel
 from ._kernel import Kernel
 from ._known_sd import KnownSdKernel
+from ._records import moments
 from ._wishart import WishartKernel
 from .base import Family, Model
+from .explicit import name_of, normal_prior, prior_for
 
 MOST_FULL_COLUMNS = 1000
 
@@ -55,6 +57,8 @@ class Gaussian(Family):
             _checked_sd(self.sd)
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, NDArray[np.int64] | None]:
+        table = table.numeric()
+        _refuse_holes(table)
         if self.sd is not None or "sd" in table.per_row:
             return _known_sd_model(table, prior, self.sd), None
         d = table.n_columns
@@ -76,7 +80,28 @@ class Gaussian(Family):
 
 
 @dataclass(frozen=True)
-class LearnedWishartModel(Model):
+class GaussianModel(Model):
+    def rows(self, table: Table) -> Rows:
+        _refuse_holes(table)
+        return super().rows(table)
+
+    def parameters(self, records: Floats) -> dict[str, Floats]:
+        means, covariances = moments(self.kernel(), records)
+        return {
+            "mean": self.scaling.restore(means),
+            "covariance": self.scaling.restore_covariances(covariances),
+        }
+
+
+def _refuse_holes(table: Table) -> None:
+    for j in np.flatnonzero(table.n_missing):
+        raise ValueError(
+            f"Column {table.names[j]!r} has {table.n_missing[j]} missing values (NaN)."
+        )
+
+
+@dataclass(frozen=True)
+class LearnedWishartModel(GaussianModel):
     resolution: Floats
 
     def kernel(self, rows: Rows | None = None) -> Kernel:
@@ -87,7 +112,7 @@ class LearnedWishartModel(Model):
 
 
 @dataclass(frozen=True)
-class WishartModel(Model):
+class WishartModel(GaussianModel):
     kappa: float
     dof: float
     scale: Floats
@@ -100,7 +125,7 @@ class WishartModel(Model):
 
 
 @dataclass(frozen=True)
-class IndependentModel(Model):
+class IndependentModel(GaussianModel):
     mean_covariance: Floats
     dof: float
     scale: Floats
@@ -113,7 +138,7 @@ class IndependentModel(Model):
 
 
 @dataclass(frozen=True)
-class KnownSdModel(Model):
+class KnownSdModel(GaussianModel):
     """The unit is the known sd, or the median one. ``sd`` is the family's own, if it has one."""
 
     prior_variance: Floats
@@ -163,9 +188,8 @@ def _known_sd_model(table: Table, prior: Any, own_sd: Any) -> KnownSdModel:
         # A quarter of the range covers rare groups that the standard deviation would miss.
         variance = np.maximum((table.high - table.low) / 4, unit) ** 2
     else:
-        if isinstance(prior, Mapping) and set(prior) == {"mean"}:
-            prior = prior["mean"]
-        centre, covariance = _normal_prior(prior, table.n_columns, "With a known sd, the prior")
+        prior = prior_for("mean", prior)
+        centre, covariance = normal_prior(prior, table.n_columns, "With a known sd, the prior")
         variance = np.diag(covariance)
         if np.count_nonzero(covariance) > len(variance):
             raise ValueError("With a known sd, the prior's covariance must be diagonal.")
@@ -174,38 +198,16 @@ def _known_sd_model(table: Table, prior: Any, own_sd: Any) -> KnownSdModel:
     return KnownSdModel(Scaling.of_all(centre, unit), variance / unit**2, per_row, own)
 
 
-def _name_of(prior: Any) -> str:
-    reading = read_distribution(prior)
-    if reading is not None:
-        return f"stats.{reading.name}"
-    return f"a dict of {list(prior)}" if isinstance(prior, Mapping) else type(prior).__name__
-
-
-def _normal_prior(prior: Any, d: int, label: str) -> tuple[Floats, Floats]:
-    reading = read_distribution(prior)
-    if reading is not None and reading.name == "norm":
-        mean, sd = reading["loc"], reading["scale"]
-        if {mean.shape, sd.shape} <= {(), (1,), (d,)}:
-            return np.full(d, mean), np.diag(np.full(d, sd**2))
-    elif reading is not None and reading.name == "multivariate_normal":
-        if len(reading["mean"]) == d:
-            return reading["mean"], reading["cov"]
-    raise ValueError(
-        f"{label} must be stats.norm or stats.multivariate_normal for {d} columns; "
-        f"got {_name_of(prior)}."
-    )
-
-
 def _independent_model(prior: Any, d: int) -> IndependentModel:
     if not isinstance(prior, Mapping) or set(prior) not in (
         {"mean", "variance"},
         {"mean", "covariance"},
     ):
         raise ValueError(
-            f"A Gaussian cannot use {_name_of(prior)} as its prior. Give "
+            f"A Gaussian cannot use {name_of(prior)} as its prior. Give "
             'fb.priors.NormalInverseWishart, or a dict of "mean" and "variance" or "covariance".'
         )
-    centre, mean_covariance = _normal_prior(prior["mean"], d, 'The prior for "mean"')
+    centre, mean_covariance = normal_prior(prior["mean"], d, 'The prior for "mean"')
     name = "variance" if "variance" in prior else "covariance"
     reading = read_distribution(prior[name])
     scaling = Scaling.of_all(centre)
@@ -216,5 +218,5 @@ def _independent_model(prior: Any, d: int) -> IndependentModel:
         return IndependentModel(scaling, mean_covariance, 2 * reading["a"].item(), scale)
     raise ValueError(
         f'The prior for "{name}" must be stats.invwishart for {d} columns (or stats.invgamma '
-        f"without loc, for one); got {_name_of(prior[name])}."
+        f"without loc, for one); got {name_of(prior[name])}."
     )

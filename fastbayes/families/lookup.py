@@ -3,10 +3,20 @@
 from typing import Any
 
 from .base import Family
+from .binomial import Bernoulli, Binomial
+from .categorical import Categorical
 from .gaussian import Gaussian
+from .multinomial import Multinomial
+from .rates import Exponential, Poisson
 
 FAMILIES: dict[str, type[Family]] = {
     "gaussian": Gaussian,
+    "bernoulli": Bernoulli,
+    "binomial": Binomial,
+    "categorical": Categorical,
+    "multinomial": Multinomial,
+    "poisson": Poisson,
+    "exponential": Exponential,
 }
 
 

@@ -1,27 +1,67 @@
 """The block source: every pass over the data loads its tiles from here."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
+from libc.string cimport memcpy
 
 import numpy as np
 
+from fastbayes.core._target cimport target
 from fastbayes.core._tile cimport PAD, TILE, padded
 
+
+cdef extern from *:
+    """
+    #define FB_KERNELS "survey_kernels.h"
+    #include "each_target.h"
+    #define fb_survey_on(target, ...) (*FB_PICK(survey, target))(__VA_ARGS__)
+    """
+    ctypedef struct Survey "fb_survey":
+        double n_missing
+
+    void fb_survey_on(int target, const char *values, int length, Survey *survey) nogil
+
 cdef enum:
-    ROWS_BETWEEN_SIGNALS = 1 << 16
+    SURVEY_ROWS = 512
+
+
+cdef void _survey(
+    const Column *column, Py_ssize_t first, Py_ssize_t length, Survey *survey
+) noexcept nogil:
+    cdef const char *cells = column.data + first * column.step
+    cdef double values[SURVEY_ROWS]
+    cdef float single
+    cdef Py_ssize_t r, filled = (length + 2 * PAD - 1) // (2 * PAD) * (2 * PAD)
+    if column.is_float32:
+        for r in range(length):
+            memcpy(&single, cells + r * column.step, sizeof(float))
+            values[r] = single
+    elif column.step == sizeof(double) and length == filled:
+        fb_survey_on(target(), cells, length, survey)
+        return
+    else:
+        for r in range(length):
+            memcpy(&values[r], cells + r * column.step, sizeof(double))
+    for r in range(length, filled):
+        values[r] = NAN
+    fb_survey_on(target(), <const char *>values, filled, survey)
+    survey.n_missing -= filled - length
 
 
 cdef class Rows:
-    """Float32 or float64 columns of any stride, read in place as (value - centre) / scale."""
+    """Float32 or float64 columns of any stride, read in place as (value - centre) / scale.
 
-    def __init__(self, columns, centres=0.0, scales=1.0):
-        self._arguments = (tuple(columns), centres, scales)
+    NaN is a missing cell. `owner` is kept alive, for columns that hold addresses.
+    """
+
+    def __init__(self, columns, centres=0.0, scales=1.0, owner=None):
         self.width = len(columns)
+        centres, scales = np.full(self.width, centres, float), np.full(self.width, scales, float)
+        self._arguments = (tuple(columns), centres, scales, owner)
         self.count = self.source_count = len(columns[0])
         self._columns = Buffer(self.width * sizeof(Column) // sizeof(double) + 1)
         cdef Column *described = <Column *>self._columns.data
-        cdef const double[::1] centre = np.full(self.width, centres, dtype=float)
-        cdef const double[::1] scale = np.full(self.width, scales, dtype=float)
+        cdef const double[::1] centre = centres, scale = scales
         cdef int j, leader = 0
         for j, column in enumerate(columns):
             if column.shape != (self.count,) or column.dtype not in (np.float32, np.float64):
@@ -46,26 +86,32 @@ cdef class Rows:
         taken._index, taken.count = &index[0], len(positions)
         return taken
 
-    def ranges(self):
-        """Return each column's minimum, maximum and count of NaN."""
-        low, high = np.full((self.width, TILE), INFINITY), np.full((self.width, TILE), -INFINITY)
-        holes = np.zeros((self.width, TILE))
-        cdef double[:, ::1] lows = low, highs = high, missing = holes
-        cdef Workspace space = Workspace(self.width, 0)
-        cdef Py_ssize_t first = 0, j, r
-        cdef double cell
-        while first < self.count:
-            self.load(&space.tile, first, self.count)
+    def survey(self):
+        """Return each source column's minimum, maximum, sum, count of NaN, and largest distance
+        from a whole number, as stored."""
+        found = np.tile([INFINITY, -INFINITY, 0.0, 0.0, 0.0], (self.width, 1))
+        cdef double[:, ::1] surveys = found
+        cdef Column *columns = <Column *>self._columns.data
+        cdef Py_ssize_t first = 0, j, length
+        while first < self.source_count:
+            length = min(<Py_ssize_t>SURVEY_ROWS, self.source_count - first)
             for j in range(self.width):
-                for r in range(space.tile.count):
-                    cell = space.tile.columns[j * TILE + r]
-                    lows[j, r] = cell if cell < lows[j, r] else lows[j, r]
-                    highs[j, r] = cell if cell > highs[j, r] else highs[j, r]
-                    missing[j, r] += 0.0 if cell == cell else 1.0
-            first += TILE
-            if first % ROWS_BETWEEN_SIGNALS == 0:
-                PyErr_CheckSignals()
-        return low.min(axis=1), high.max(axis=1), holes.sum(axis=1).astype(np.int64)
+                _survey(&columns[j], first, length, <Survey *>&surveys[j, 0])
+            first += length
+            PyErr_CheckSignals()
+        return found.T
+
+    def part(self, int first, int stop):
+        """Return the same rows of some columns."""
+        columns, centres, scales, owner = self._arguments
+        cdef Rows part = Rows(columns[first:stop], centres[first:stop], scales[first:stop], owner)
+        return part if self._index == NULL else part.take(self._selection)
+
+    @staticmethod
+    def side_by_side(parts):
+        """Join the columns of whole sources."""
+        columns, centres, scales, owners = zip(*[(<Rows?>part)._arguments for part in parts])
+        return Rows(sum(columns, ()), np.concatenate(centres), np.concatenate(scales), owners)
 
     cdef void load(self, Tile *tile, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         """Load the rows from `first`, as many as a tile holds and no further than `stop`."""

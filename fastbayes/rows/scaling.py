@@ -40,6 +40,7 @@ class Scaling:
 
     def rows(self, table: Table, *extra_columns: NDArray[Any]) -> Rows:
         """Return the modelled columns, followed by the extra ones unchanged."""
+        table = table.numeric()
         reach = np.maximum(table.high[self.kept] - self.centre, self.centre - table.low[self.kept])
         for j in self.kept[reach / FARTHEST > self.scale]:
             raise ValueError(
@@ -54,16 +55,17 @@ class Scaling:
 
     def restore(self, modelled: Floats) -> Floats:
         """Return points (the last axis) in all of the user's columns and units."""
-        points = self._restore_offsets(modelled)
+        points = self.restore_offsets(modelled)
         points[..., self.kept] += self.centre
         points[..., self.dropped] += self.intercepts
         return points
 
     def restore_covariances(self, modelled: Floats) -> Floats:
         """Return covariance matrices (the last two axes) likewise."""
-        return self._restore_offsets(self._restore_offsets(modelled).swapaxes(-1, -2))
+        return self.restore_offsets(self.restore_offsets(modelled).swapaxes(-1, -2))
 
-    def _restore_offsets(self, modelled: Floats) -> Floats:
+    def restore_offsets(self, modelled: Floats) -> Floats:
+        """Return differences between points likewise."""
         offsets = np.empty((*modelled.shape[:-1], len(self.kept) + len(self.dropped)))
         offsets[..., self.kept] = modelled * self.scale
         offsets[..., self.dropped] = modelled @ self.slopes

@@ -1,6 +1,6 @@
 """A user's data as named columns, checked and still in the user's own memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,57 +8,135 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._source import Rows
+from .labels import Labels, numbers_of, recode
 
 Floats = NDArray[np.float64]
 
 MOST_ROWS = 2**31 - 1
 LARGEST_VALUE = 1e150
+MOST_DENSIFIED_CELLS = 2**28
 
 
 @dataclass(frozen=True)
 class Table:
-    """``per_row`` holds the values that come with each row, such as ``sd``."""
+    """A missing cell is NaN, and the summaries of each column leave it out.
+
+    A column in ``categories`` holds positions in its list of labels. A ``sparse`` table has a CSR
+    matrix in place of columns. ``per_row`` holds values that come with each row, such as ``sd``.
+    """
 
     columns: tuple[NDArray[Any], ...]
     names: tuple[Any, ...]
     low: Floats
     high: Floats
+    total: Floats
+    n_missing: NDArray[np.int64]
+    whole: NDArray[np.bool_]
     per_row: Mapping[str, Any]
+    categories: Mapping[int, Labels]
+    sparse: Any = None
 
     @classmethod
     def from_columns(
-        cls, columns: Sequence[NDArray[Any]], names: Sequence[Any] | None = None, **per_row: Any
+        cls,
+        columns: Sequence[NDArray[Any]],
+        names: Sequence[Any] | None = None,
+        categories: Mapping[int, Labels] | None = None,
+        **per_row: Any,
     ) -> "Table":
-        """Take float32 or float64 vectors, and refuse NaN and infinity by column name."""
+        """Take float32 or float64 vectors, and refuse infinity by column name."""
         names = tuple(range(len(columns)) if names is None else names)
-        if len(columns[0]) > MOST_ROWS:
-            raise ValueError(f"X has {len(columns[0]):,} rows; the limit is {MOST_ROWS:,}.")
-        low, high, n_missing = Rows(columns).ranges()
-        for j in np.flatnonzero(n_missing):
+        low, high, total, n_missing, fraction = Rows(columns).survey()
+        return cls(
+            tuple(columns), names, low, high, total, n_missing.astype(np.int64), fraction == 0,
+            _given(per_row), categories or {},
+        )  # fmt: skip
+
+    @classmethod
+    def from_sparse(cls, matrix: Any, **per_row: Any) -> "Table":
+        """Take a SciPy sparse matrix of float64."""
+        matrix = matrix.tocsr()
+        matrix.check_format()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        d, seen = matrix.shape[1], ~np.isnan(matrix.data)
+        columns, values = matrix.indices[seen], matrix.data[seen]
+        low, high = np.zeros(d), np.zeros(d)
+        np.minimum.at(low, columns, values)
+        np.maximum.at(high, columns, values)
+        total = np.bincount(columns, values, d)
+        n_missing = np.bincount(matrix.indices[~seen], minlength=d)
+        whole = np.bincount(columns[values != np.rint(values)], minlength=d) == 0
+        names = tuple(range(d))
+        return cls((), names, low, high, total, n_missing, whole, _given(per_row), {}, matrix)
+
+    def __post_init__(self) -> None:
+        if self.n_rows > MOST_ROWS:
+            raise ValueError(f"X has {self.n_rows:,} rows; the limit is {MOST_ROWS:,}.")
+        for j in np.flatnonzero(np.maximum(-self.low, self.high) > LARGEST_VALUE):
+            extreme = self.low[j] if -self.low[j] > self.high[j] else self.high[j]
             raise ValueError(
-                f"Column {names[j]!r} has {n_missing[j]} missing values (NaN). "
-                "Fill them in, or drop those rows."
-            )
-        for j in np.flatnonzero(np.maximum(-low, high) > LARGEST_VALUE):
-            extreme = low[j] if -low[j] > high[j] else high[j]
-            raise ValueError(
-                f"Column {names[j]!r} holds {extreme:g}; values must be finite and at most "
+                f"Column {self.names[j]!r} holds {extreme:g}; values must be finite and at most "
                 f"{LARGEST_VALUE:g} in size. Correct or drop those rows."
             )
-        given = {name: value for name, value in per_row.items() if value is not None}
-        return cls(tuple(columns), names, low, high, given)
 
     @property
     def n_rows(self) -> int:
-        return len(self.columns[0])
+        return len(self.columns[0]) if self.sparse is None else self.sparse.shape[0]
 
     @property
     def n_columns(self) -> int:
-        return len(self.columns)
+        return len(self.names)
+
+    @property
+    def n_seen(self) -> NDArray[np.int64]:
+        return self.n_rows - self.n_missing
+
+    def select(self, columns: Sequence[int], per_row: Collection[str]) -> "Table":
+        """Return some columns, with some of the per-row values."""
+        at = list(columns)
+        return Table(
+            tuple(self.columns[j] for j in at) if self.sparse is None else (),
+            tuple(self.names[j] for j in at),
+            self.low[at],
+            self.high[at],
+            self.total[at],
+            self.n_missing[at],
+            self.whole[at],
+            {name: value for name, value in self.per_row.items() if name in per_row},
+            {new: self.categories[j] for new, j in enumerate(at) if j in self.categories},
+            None if self.sparse is None else self.sparse[:, at],
+        )
+
+    def dense(self) -> "Table":
+        """Return the table with its columns written out."""
+        if self.sparse is None:
+            return self
+        if self.n_rows * self.n_columns > MOST_DENSIFIED_CELLS:
+            raise ValueError(
+                f"X is sparse with {self.n_rows * self.n_columns:,} cells, and this family would "
+                f'write them out; the limit is {MOST_DENSIFIED_CELLS:,}. Use family="multinomial", '
+                "which stays sparse, or pass X.toarray()."
+            )
+        return Table.from_columns(tuple(self.sparse.toarray(order="F").T), None, **self.per_row)
+
+    def numeric(self) -> "Table":
+        """Return the table as dense numbers, and refuse text by column name."""
+        if not self.categories:
+            return self.dense()
+        columns = list(self.columns)
+        for j, labels in self.categories.items():
+            columns[j] = recode(columns[j], numbers_of(self.names[j], labels))
+        return Table.from_columns(columns, self.names, **self.per_row)
 
     def read(self, rows: NDArray[np.integer] | slice) -> Floats:
         """Return a float64 copy of some rows, with each column contiguous."""
         return np.array([column[rows] for column in self.columns], dtype=np.float64).T
+
+
+def _given(per_row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in per_row.items() if value is not None}
 
 
 def spread_sample(n_rows: int, size: int) -> NDArray[np.int64]:

@@ -112,6 +112,103 @@ def independent(n, d, seed):
     )
 
 
+def dirichlet_marginal(counts, weights):
+    """Of one ordered sequence of outcomes with these counts."""
+    rises = special.gammaln(weights + counts) - special.gammaln(weights)
+    return rises.sum() - special.gammaln(sum(weights) + sum(counts)) + special.gammaln(sum(weights))
+
+
+def gamma_marginal(events, exposure, shape, rate):
+    after = special.gammaln(shape + events) - (shape + events) * np.log(rate + exposure)
+    return (after - special.gammaln(shape) + shape * np.log(rate)).sum()
+
+
+def _levels(n, d, seed):
+    """A generator, and for each cell a number between 0 and 1 that depends on a hidden group."""
+    rng = np.random.default_rng(seed)
+    return rng, rng.uniform(0.1, 0.9, (2, d))[rng.integers(2, size=n)]
+
+
+def _with_holes(x, seed):
+    return np.where(np.random.default_rng([seed, 1]).random(x.shape) < 0.15, np.nan, x)
+
+
+def _binomial(family, x, counts, **per_row):
+    def log_marginal(i):
+        pairs = np.nansum([x[i], (counts - x)[i]], axis=1).T
+        ways = np.nansum(np.log(special.binom(counts, x))[i])
+        return ways + sum(dirichlet_marginal(pair, np.array([0.7, 1.6])) for pair in pairs)
+
+    return _bound(family, stats.beta(0.7, 1.6), x, log_marginal, **per_row)
+
+
+def bernoulli(n, d, seed):
+    rng, p = _levels(n, d, seed)
+    return _binomial(fb.families.Bernoulli(), _with_holes(rng.binomial(1, p), seed), 1)
+
+
+def binomial(n, d, seed):
+    rng, p = _levels(n, d, seed)
+    return _binomial(fb.families.Binomial(4), _with_holes(rng.binomial(4, p), seed), 4)
+
+
+def trials_per_row(n, d, seed):
+    rng, p = _levels(n, d, seed)
+    trials = rng.integers(0, 12, (n, 1))
+    x = _with_holes(rng.binomial(trials, 0.3 + p / 3), seed)
+    return _binomial(fb.families.Binomial(), x, trials, trials=trials[:, 0])
+
+
+def categorical(n, d, seed):
+    rng, p = _levels(n, d, seed)
+    names, weights = np.array([7, 10001, 94110]), np.array([0.6, 1.0, 1.7])
+    x = _with_holes(names[rng.binomial(2, p)], seed)
+
+    def log_marginal(i):
+        counts = (x[i, :, None] == names).sum(axis=0)
+        return sum(dirichlet_marginal(column, weights) for column in counts)
+
+    return _bound(fb.families.Categorical(names), stats.dirichlet(weights), x, log_marginal)
+
+
+def multinomial(n, d, seed):
+    rng, p = _levels(n, d + 1, seed)
+    x, weights = rng.poisson(2 * p).astype(float), np.linspace(0.5, 2, d + 1)
+    ways = special.gammaln(x.sum(axis=1) + 1) - special.gammaln(x + 1).sum(axis=1)
+    return _bound(
+        fb.families.Multinomial(),
+        stats.dirichlet(weights),
+        x,
+        lambda i: ways[i].sum() + dirichlet_marginal(x[i].sum(axis=0), weights),
+    )
+
+
+def poisson(n, d, seed):
+    rng, p = _levels(n, d, seed)
+    x = _with_holes(rng.poisson(6 * p), seed)
+
+    def log_marginal(i):
+        base = -np.nansum(special.gammaln(x[i] + 1))
+        return base + gamma_marginal(
+            np.nansum(x[i], axis=0), np.isfinite(x[i]).sum(axis=0), 2.5, 0.8
+        )
+
+    return _bound(fb.families.Poisson(), stats.gamma(2.5, scale=1.25), x, log_marginal)
+
+
+def exponential(n, d, seed):
+    rng, p = _levels(n, d, seed)
+    x = _with_holes(rng.exponential(p), seed)
+    return _bound(
+        fb.families.Exponential(),
+        stats.gamma(2.5, scale=1.25),
+        x,
+        lambda i: gamma_marginal(np.isfinite(x[i]).sum(axis=0), np.nansum(x[i], axis=0), 2.5, 0.8),
+    )
+
+
 # name -> function of (n, d, seed). A new family adds its line here.
-COLLAPSIBLE = {f.__name__: f for f in (wishart, rounded_wishart, known_sd, sd_per_row)}
+GAUSSIANS = (wishart, rounded_wishart, known_sd, sd_per_row)
+COUNTS = (bernoulli, binomial, trials_per_row, categorical, multinomial, poisson, exponential)
+COLLAPSIBLE = {f.__name__: f for f in GAUSSIANS + COUNTS}
 CASES = COLLAPSIBLE | {"independent": independent}

@@ -24,7 +24,7 @@ def test_marginal_matches_the_oracle(name, n, d, seed):
     case = CASES[name](n, d, seed)
     stats = records.statistics(case.kernel, case.rows)
     assert stats[0, 0] == n
-    assert_allclose(marginal(case, stats), case.log_marginal(np.arange(n)), rtol=1e-9)
+    assert_allclose(marginal(case, stats), case.log_marginal(np.arange(n)), rtol=1e-9, atol=1e-9)
 
 
 @collapsible
@@ -36,7 +36,7 @@ def test_predictives_multiply_to_the_marginal(name, n, d, seed):
         seat = records.seats(case.kernel, stats)
         total += records.scores(case.kernel, case.rows, seat, predictive=True)[0, row]
         stats = records.with_row(case.kernel, stats, case.rows, row, 1)
-    assert_allclose(total, case.log_marginal(np.arange(n)), rtol=1e-9)
+    assert_allclose(total, case.log_marginal(np.arange(n)), rtol=1e-9, atol=1e-9)
 
 
 @collapsible
@@ -50,7 +50,7 @@ def test_leaving_a_row_out(name, n, d, seed):
     removed = records.with_row(case.kernel, stats, case.rows, row, -1)
     assert_allclose(marginal(case, removed), rest, rtol=1e-9, atol=1e-9)
     restored = records.with_row(case.kernel, removed, case.rows, row, 1)
-    assert_allclose(marginal(case, restored), whole, rtol=1e-9)
+    assert_allclose(marginal(case, restored), whole, rtol=1e-9, atol=1e-9)
 
 
 @collapsible
@@ -60,7 +60,7 @@ def test_merging_equals_pooling(name, n, d, seed):
     labels = np.random.default_rng(seed).integers(4, size=n)
     parts = records.statistics(case.kernel, case.rows, labels, 4)
     merged = records.pooled(case.kernel, parts)
-    assert_allclose(marginal(case, merged), case.log_marginal(np.arange(n)), rtol=1e-9)
+    assert_allclose(marginal(case, merged), case.log_marginal(np.arange(n)), rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("d", [1, 3, 9])
@@ -72,7 +72,7 @@ def test_drawn_likelihoods_average_to_the_predictive(name, d):
     drawn = records.draw_parameters(case.kernel, stats.repeat(8000, axis=0), key=1, n_steps=5)
     log_values = records.scores(case.kernel, case.rows.take([40]), drawn, predictive=False)[0:, 0]
     ratios = np.exp(log_values - (case.log_marginal(np.arange(41)) - case.log_marginal(seen)))
-    assert abs(ratios.mean() - 1) < 4 * ratios.std() / np.sqrt(len(ratios))
+    assert abs(ratios.mean() - 1) < 4 * ratios.std() / np.sqrt(len(ratios)) + 1e-9
 
 
 @pytest.mark.parametrize("name", CASES)

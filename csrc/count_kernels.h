@@ -1,0 +1,79 @@
+/* The kernels of counts.h, compiled for each vector target. */
+#include "counts.h"
+#include "vector_special.h"
+
+FB_INLINE void FB(linear_panel)(const double *features, int n_features, const double *base,
+                                const double *const *records, int at, const int height,
+                                double *restrict scores) {
+    for (int row = 0; row < FB_TILE; row += 4 * FB_LANES) {
+        vec total[3][4];
+        FB_UNROLL for (int h = 0; h < height; h++)
+            FB_UNROLL for (int g = 0; g < 4; g++)
+                total[h][g] = vload(base + row + g * FB_LANES);
+        for (int j = 0; j < n_features; j++)
+            FB_UNROLL for (int h = 0; h < height; h++)
+                FB_UNROLL for (int g = 0; g < 4; g++)
+                    total[h][g] +=
+                        records[h][at + j] * vload(features + j * FB_TILE + row + g * FB_LANES);
+        FB_UNROLL for (int h = 0; h < height; h++)
+            FB_UNROLL for (int g = 0; g < 4; g++)
+                vstore(scores + h * FB_TILE + row + g * FB_LANES, total[h][g]);
+    }
+}
+
+static void FB(linear)(const double *features, int n_features, const double *base,
+                       const double *const *records, int at, int count, double *scores) {
+    int k = 0;
+    for (; k + 3 <= count; k += 3, scores += 3 * FB_TILE)
+        FB(linear_panel)(features, n_features, base, records + k, at, 3, scores);
+    for (; k < count; k++, scores += FB_TILE)
+        FB(linear_panel)(features, n_features, base, records + k, at, 1, scores);
+}
+
+FB_INLINE void FB(look_up_panel)(const int32_t *places, int d, int n_rows,
+                                 const double *const *records, const int height,
+                                 double *restrict scores) {
+    for (int row = 0; row < FB_TILE; row++, places += d) {
+        double total[5] = {0.0};
+        for (int j = 0; j < (row < n_rows ? d : 0); j++)
+            FB_UNROLL for (int h = 0; h < height; h++)
+                total[h] += records[h][places[j]];
+        FB_UNROLL for (int h = 0; h < height; h++)
+            scores[h * FB_TILE + row] = total[h];
+    }
+}
+
+static void FB(look_up)(const int32_t *places, int d, int n_rows, const double *const *records,
+                        int count, double *scores) {
+    int k = 0;
+    for (; k + 5 <= count; k += 5, scores += 5 * FB_TILE)
+        FB(look_up_panel)(places, d, n_rows, records + k, 5, scores);
+    for (; k + 2 <= count; k += 2, scores += 2 * FB_TILE)
+        FB(look_up_panel)(places, d, n_rows, records + k, 2, scores);
+    if (k < count)
+        FB(look_up_panel)(places, d, n_rows, records + k, 1, scores);
+}
+
+static void FB(add_rising)(double *line, double a, const double *x, double sign) {
+    for (int row = 0; row < FB_TILE; row += FB_LANES) {
+        const vec steps = vload(x + row);
+        const vec rise = a < 8 ? vlog_rising(vsplat(a), steps, 1) : vlog_rising(vsplat(a), steps, 0);
+        vstore(line + row, vload(line + row) + sign * rise);
+    }
+}
+
+static void FB(add_log1p)(double *line, const double *x, double scale, double factor) {
+    for (int row = 0; row < FB_TILE; row += FB_LANES)
+        vstore(line + row, vload(line + row) + factor * vlog1p(scale * vload(x + row)));
+}
+
+static void FB(rising)(const double *a, const double *x, int length, double *out) {
+    for (int at = 0; at < length; at += FB_LANES) {
+        const vec steps = vmax(vload(x + at), vsplat(0.0));
+        vstore(out + at, vsum(steps) > 0 ? vlog_rising(vload(a + at), steps, 1) : steps);
+    }
+}
+
+static const fb_count_kernels FB(count_kernels) = {
+    FB(linear), FB(look_up), FB(add_rising), FB(add_log1p), FB(rising),
+};

@@ -1,0 +1,70 @@
+from libc.math cimport log
+from libc.stdint cimport int32_t
+
+from fastbayes.core._buffer cimport Buffer
+from fastbayes.core._special cimport log_gamma
+from fastbayes.core._tile cimport Record
+from fastbayes.families._kernel cimport Kernel
+
+
+cdef extern from "counts.h" nogil:
+    ctypedef struct CountKernels "fb_count_kernels":
+        void (*linear)(
+            const double *features, int n_features, const double *base, Record *records, int at,
+            int count, double *out
+        ) noexcept nogil
+        void (*look_up)(
+            const int32_t *places, int d, int n_rows, Record *records, int count, double *out
+        ) noexcept nogil
+        void (*add_rising)(double *line, double a, const double *x, double sign) noexcept nogil
+        void (*add_log1p)(double *line, const double *x, double scale, double factor) noexcept nogil
+        void (*rising)(const double *a, const double *x, int length, double *out) noexcept nogil
+
+cdef enum:
+    N_FACTORIALS = 512
+
+# The header of the statistics. log_base sums the terms of the likelihood without a parameter.
+ctypedef struct Tally:
+    double count
+    double log_base
+
+# A product of many factors, kept clear of overflow with few logarithms.
+ctypedef struct Product:
+    double value
+    double log
+
+
+cdef inline void multiply(Product *product, double factor) noexcept nogil:
+    product.value *= factor
+    if not 1e-150 < product.value < 1e150:
+        product.log += log(product.value)
+        product.value = 1.0
+
+
+cdef inline void multiply_rising(Product *product, double a, double x) noexcept nogil:
+    """Multiply by Gamma(a + x) / Gamma(a)."""
+    cdef int step
+    if x <= 8 and x == <int>x:
+        for step in range(<int>x):
+            multiply(product, a + step)
+    else:
+        product.log += log_gamma(a + x) - log_gamma(a)
+
+
+cdef inline double log_of(const Product *product) noexcept nogil:
+    return product.log + log(product.value)
+
+
+cdef class CountKernel(Kernel):
+    cdef const CountKernels *ops
+    cdef readonly bint learned
+    cdef int n_groups
+    cdef Buffer _usual
+    cdef Buffer _marginals
+    cdef double _log_factorials[N_FACTORIALS]
+
+    cdef void _add_marginals(self, Record stats, double *groups) noexcept nogil
+    cdef void _log_posteriors(self, Record *stats, int count, double *groups) noexcept nogil
+
+    cdef inline double log_factorial(self, double x) noexcept nogil:
+        return self._log_factorials[<int>x] if x < N_FACTORIALS else log_gamma(x + 1.0)

@@ -1,0 +1,8 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from ._kernel import Kernel
+
+class CountKernel(Kernel):
+    learned: bool
+    def log_posteriors(self, stats: NDArray[np.float64]) -> NDArray[np.float64]: ...

@@ -1,0 +1,13 @@
+from numpy.typing import ArrayLike
+
+from ._counts import CountKernel
+
+class GammaKernel(CountKernel):
+    def __init__(self, rates: ArrayLike, strength: ArrayLike, learned: bool) -> None: ...
+
+class PoissonKernel(GammaKernel): ...
+
+class ExponentialKernel(GammaKernel):
+    def __init__(
+        self, rates: ArrayLike, strength: ArrayLike, learned: bool, shortest: ArrayLike
+    ) -> None: ...

@@ -1,0 +1,262 @@
+"""Events in an exposure under gamma priors: the Poisson and exponential kernels.
+
+    rate_j ~ Gamma(shape strength_j, mean rates_j)      likelihood: rate^events exp(-rate exposure)
+
+A Poisson cell is some events in an exposure of 1, and an exponential cell is the exposure up to
+one event. Each record has a header and then a pair of values per column:
+
+stats       the events and the exposure.
+parameters  their coefficients in the log likelihood, log rate and -rate.
+predictive  such coefficients, and after all of them the posterior's shape and rate.
+"""
+
+from libc.math cimport exp, fmin, isnan, log, log1p
+from libc.string cimport memset
+
+import numpy as np
+
+from fastbayes.core._buffer cimport Buffer
+from fastbayes.core._random cimport Stream, exponential, log_gamma_variate, poisson
+from fastbayes.core._tile cimport PAD, TILE, Record, Tile, padded
+from fastbayes.families._counts cimport CountKernel, Product, Tally, log_of, multiply_rising
+
+ctypedef struct Pair:
+    double events
+    double exposure
+
+
+cdef inline Pair *_pairs(Record record) noexcept nogil:
+    return <Pair *>(record + PAD)
+
+
+cdef class GammaKernel(CountKernel):
+    cdef const double[::1] rates
+    cdef Buffer shapes
+    cdef Buffer _work
+
+    def __init__(self, rates, strength, bint learned):
+        cdef int j, d = len(rates)
+        super().__init__(strength, learned)
+        self.rates = np.array(rates, dtype=float)
+        self.n_columns, self.score_cost, self.scratch_size = d, 2 * d, (2 * d + 1) * TILE
+        self.stats_size = self.parameters_size = PAD + padded(2 * d)
+        self.predictive_size = self.seat_size = PAD + padded(4 * d)
+        self.shapes, self._work = Buffer(padded(d)), Buffer(padded(d))
+        for j in range(padded(d)):
+            self.shapes.data[j] = 1.0
+        self.refresh()
+
+    cdef void refresh(self) noexcept nogil:
+        cdef int j
+        for j in range(self.n_columns):
+            self.shapes.data[j] = exp(self._shared[j])
+
+    cdef inline Pair _posterior(self, Pair seen, int j) noexcept nogil:
+        cdef double shape = self.shapes.data[j]
+        return Pair(shape + max(seen.events, 0.0), shape / self.rates[j] + max(seen.exposure, 0.0))
+
+    cdef inline Pair *_posteriors(self, Record predictive) noexcept nogil:
+        return _pairs(predictive) + self.n_columns
+
+    cdef double *_lay_out(self, Tile *tile) noexcept nogil:
+        """Fill the scratch with a pair of lines per column, and return the line of log_base."""
+        return NULL
+
+    cdef void _add_marginals(self, Record stats, double *groups) noexcept nogil:
+        cdef const Pair *seen = _pairs(stats)
+        cdef double *rises = self._work.data
+        cdef double shape
+        cdef int j
+        for j in range(self.n_columns):
+            rises[j] = seen[j].events
+        self.ops.rising(self.shapes.data, rises, padded(self.n_columns), rises)
+        for j in range(self.n_columns):
+            shape = self.shapes.data[j]
+            groups[j] += (
+                rises[j] - shape * log1p(max(seen[j].exposure, 0.0) * self.rates[j] / shape)
+                - seen[j].events * log(self._posterior(seen[j], j).exposure)
+            )
+
+    cdef void draw(self, Record stats, double *parameters, Stream *stream) noexcept nogil:
+        cdef Pair posterior
+        cdef double log_rate
+        cdef int j
+        for j in range(self.n_columns):
+            posterior = self._posterior(_pairs(stats)[j], j)
+            log_rate = log_gamma_variate(stream, posterior.events) - log(posterior.exposure)
+            _pairs(parameters)[j] = Pair(log_rate, -exp(log_rate))
+
+    cdef void score(self, Tile *tile, Record *parameters, int count, double *out) noexcept nogil:
+        cdef const double *base = self._lay_out(tile)
+        self.ops.linear(tile.scratch, 2 * self.n_columns, base, parameters, PAD, count, out)
+
+
+cdef class PoissonKernel(GammaKernel):
+    """The predictive is negative binomial."""
+
+    cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil:
+        cdef const double *cells = tile.rows + row * tile.stride
+        cdef double log_base = 0.0
+        cdef int j
+        for j in range(self.n_columns):
+            if not isnan(cells[j]):
+                _pairs(stats)[j].events += sign * cells[j]
+                _pairs(stats)[j].exposure += sign
+                log_base -= self.log_factorial(cells[j])
+        (<Tally *>stats).count += sign
+        (<Tally *>stats).log_base += sign * log_base
+
+    cdef double *_lay_out(self, Tile *tile) noexcept nogil:
+        cdef double *line = tile.scratch
+        cdef double *base = line + 2 * self.n_columns * TILE
+        cdef double cell
+        cdef int j, row
+        memset(base, 0, TILE * sizeof(double))
+        for j in range(self.n_columns):
+            for row in range(TILE):
+                cell = tile.columns[j * TILE + row]
+                line[row] = cell if cell > 0 else 0.0
+                line[TILE + row] = 1.0 if cell == cell else 0.0
+            for row in range(tile.count):
+                base[row] -= self.log_factorial(line[row])
+            line += 2 * TILE
+        return base
+
+    cdef void predict(self, Record stats, Record parameters, double *predictive) noexcept nogil:
+        cdef Pair posterior
+        cdef int j
+        for j in range(self.n_columns):
+            posterior = self._posteriors(predictive)[j] = self._posterior(_pairs(stats)[j], j)
+            _pairs(predictive)[j] = Pair(
+                -log1p(posterior.exposure), -posterior.events * log1p(1.0 / posterior.exposure)
+            )
+
+    cdef void score_predictive(
+        self, Tile *tile, Record *predictives, int count, double *out
+    ) noexcept nogil:
+        cdef int j, k
+        self.score(tile, predictives, count, out)
+        for k in range(count):
+            for j in range(self.n_columns):
+                self.ops.add_rising(
+                    out + k * TILE, self._posteriors(predictives[k])[j].events,
+                    tile.scratch + 2 * j * TILE, 1.0,
+                )
+
+    cdef double score_member(self, Tile *tile, int row, Record stats, Record seat) noexcept nogil:
+        cdef const double *cells = tile.rows + row * tile.stride
+        cdef Product product = Product(1.0, 0.0)
+        cdef Pair rest
+        cdef int j
+        for j in range(self.n_columns):
+            if not isnan(cells[j]):
+                rest = _pairs(stats)[j]
+                rest = self._posterior(Pair(rest.events - cells[j], rest.exposure - 1.0), j)
+                multiply_rising(&product, rest.events, cells[j])
+                product.log -= (
+                    self.log_factorial(cells[j]) + cells[j] * log1p(rest.exposure)
+                    + rest.events * log1p(1.0 / rest.exposure)
+                )
+        return log_of(&product)
+
+    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
+        cdef const Pair *posterior = self._posteriors(predictive)
+        cdef Py_ssize_t j
+        for j in range(self.n_columns):
+            mean[j] = posterior[j].events / posterior[j].exposure
+            covariance[j * (self.n_columns + 1)] = mean[j] * (1.0 + 1.0 / posterior[j].exposure)
+
+    cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
+        cdef const Pair *posterior = self._posteriors(predictive)
+        cdef double rate
+        cdef int j
+        for j in range(self.n_columns):
+            rate = exp(log_gamma_variate(stream, posterior[j].events)) / posterior[j].exposure
+            row[j] = poisson(stream, fmin(rate, 1e18))
+
+
+cdef class ExponentialKernel(GammaKernel):
+    """The predictive is Lomax. A cell counts as at least `shortest`."""
+
+    cdef const double[::1] shortest
+
+    def __init__(self, rates, strength, bint learned, shortest):
+        super().__init__(rates, strength, learned)
+        self.shortest = np.array(shortest, dtype=float)
+
+    cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil:
+        cdef const double *cells = tile.rows + row * tile.stride
+        cdef int j
+        stats[0] += sign
+        for j in range(self.n_columns):
+            if not isnan(cells[j]):
+                _pairs(stats)[j].events += sign
+                _pairs(stats)[j].exposure += sign * max(cells[j], self.shortest[j])
+
+    cdef double *_lay_out(self, Tile *tile) noexcept nogil:
+        cdef double *line = tile.scratch
+        cdef double cell, shortest
+        cdef int j, row
+        for j in range(self.n_columns):
+            shortest = self.shortest[j]
+            for row in range(TILE):
+                cell = tile.columns[j * TILE + row]
+                line[row] = 1.0 if cell == cell else 0.0
+                line[TILE + row] = line[row] * (cell if cell > shortest else shortest)
+            line += 2 * TILE
+        memset(line, 0, TILE * sizeof(double))
+        return line
+
+    cdef void predict(self, Record stats, Record parameters, double *predictive) noexcept nogil:
+        cdef Pair posterior
+        cdef int j
+        for j in range(self.n_columns):
+            posterior = self._posteriors(predictive)[j] = self._posterior(_pairs(stats)[j], j)
+            _pairs(predictive)[j] = Pair(log(posterior.events / posterior.exposure), 0.0)
+
+    cdef void score_predictive(
+        self, Tile *tile, Record *predictives, int count, double *out
+    ) noexcept nogil:
+        cdef Pair posterior
+        cdef int j, k
+        self.score(tile, predictives, count, out)
+        for k in range(count):
+            for j in range(self.n_columns):
+                posterior = self._posteriors(predictives[k])[j]
+                self.ops.add_log1p(
+                    out + k * TILE, tile.scratch + (2 * j + 1) * TILE, 1.0 / posterior.exposure,
+                    -posterior.events - 1.0,
+                )
+
+    cdef double score_member(self, Tile *tile, int row, Record stats, Record seat) noexcept nogil:
+        cdef const double *cells = tile.rows + row * tile.stride
+        cdef double total = 0.0, wait
+        cdef Pair rest
+        cdef int j
+        for j in range(self.n_columns):
+            if not isnan(cells[j]):
+                wait, rest = max(cells[j], self.shortest[j]), _pairs(stats)[j]
+                rest = self._posterior(Pair(rest.events - 1.0, rest.exposure - wait), j)
+                total += log(rest.events / rest.exposure)
+                total -= (rest.events + 1.0) * log1p(wait / rest.exposure)
+        return total
+
+    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
+        """Where the shape is too small for a moment to exist, the scale stands in."""
+        cdef const Pair *posterior = self._posteriors(predictive)
+        cdef double shape
+        cdef Py_ssize_t j
+        for j in range(self.n_columns):
+            shape = posterior[j].events
+            mean[j] = posterior[j].exposure / max(shape - 1.0, min(shape, 1.0))
+            covariance[j * (self.n_columns + 1)] = (
+                mean[j] * mean[j] * max(shape, 1.0) / max(shape - 2.0, 1.0)
+            )
+
+    cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
+        cdef const Pair *posterior = self._posteriors(predictive)
+        cdef int j
+        for j in range(self.n_columns):
+            row[j] = exponential(stream) * posterior[j].exposure * exp(
+                fmin(-log_gamma_variate(stream, posterior[j].events), 200.0)
+            )

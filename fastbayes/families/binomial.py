@@ -1,0 +1,156 @@
+"""The Bernoulli and binomial families."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..rows._source import Rows
+from ..rows.scaling import Scaling
+from ..rows.table import Floats, Table
+from ._dirichlet import BinomialKernel
+from ._kernel import Kernel
+from .base import HEADER, Family, Model, refuse_per_row
+from .counts import LARGEST_COUNT, CountModel, check_range
+from .explicit import beta_prior
+
+USUAL_STRENGTH = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Binomial(Family):
+    """Each column counts the successes in some trials, which succeed with probability ``p``.
+
+    Parameters
+    ----------
+    trials : int, or array of shape (n_rows,) or (n_rows, n_columns), optional
+        Without it, pass ``trials=`` with the rows, to ``fit`` and ``predict``. The shape
+        (1, n_columns) gives each column its own number.
+
+    Notes
+    -----
+    An explicit prior is ``stats.beta``.
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> fb.families.Binomial(20)
+    Binomial(trials=20)
+    """
+
+    trials: Any = None
+
+    def __post_init__(self) -> None:
+        if self.trials is not None:
+            _checked_trials(self.trials)
+
+    def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
+        own = None if self.trials is None else _checked_trials(self.trials)
+        return _model("binomial", table.numeric(), prior, own), None
+
+
+@dataclass(frozen=True, eq=False)
+class Bernoulli(Family):
+    """Each column is 1 (or True) with probability ``p``, and otherwise 0.
+
+    An explicit prior is ``stats.beta``.
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> fb.families.Bernoulli()
+    Bernoulli()
+    """
+
+    def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
+        refuse_per_row(table)
+        return _model("Bernoulli", table.numeric(), prior, np.ones((1, 1))), None
+
+
+@dataclass(frozen=True)
+class BinomialModel(CountModel):
+    """``shares`` has the prior mean of (p, 1 - p) for each column. ``trials`` is the family's own,
+    if it has one, and ``usual_trials`` is what results assume in each column."""
+
+    name: str
+    shares: Floats
+    trials: Floats | None
+    usual_trials: Floats
+    per_row: bool
+
+    def rows(self, table: Table) -> Rows:
+        refuse_per_row(table, "trials" if self.per_row else None)
+        table = table.numeric()
+        trials = _trials_of(table, self.trials, self.name)
+        if not self.per_row:
+            return Rows(table.columns)
+        return Rows([*table.columns, *np.broadcast_to(trials, (table.n_rows, table.n_columns)).T])
+
+    def kernel(self, rows: Rows | None = None) -> Kernel:
+        return BinomialKernel(
+            self.shares.ravel(), self.strength, self.learned, self.usual_trials, self.per_row
+        )
+
+    def totals(self, stats: Floats) -> dict[str, Floats]:
+        counts = stats[..., HEADER : HEADER + self.shares.size]
+        return {"successes": counts[..., ::2], "failures": counts[..., 1::2]}
+
+    def posterior(self, stats: Floats) -> dict[str, Floats]:
+        successes, failures = self.totals(stats).values()
+        a, b = self.strength * self.shares.T
+        return {"a": a + successes, "b": b + failures}
+
+    def parameters(self, records: Floats) -> dict[str, Floats]:
+        return {"p": np.exp(records[..., HEADER : HEADER + self.shares.size : 2])}
+
+    def describe(self) -> str:
+        return self._phrase(self.name, "beta")
+
+
+def _model(name: str, table: Table, prior: Any, own: Floats | None) -> BinomialModel:
+    d = table.n_columns
+    trials = _trials_of(table, own, name)
+    per_row = "trials" in table.per_row or len(trials) > 1
+    usual = np.full(d, np.ceil(np.median(trials, axis=0)))
+    if prior is None:
+        tried = table.n_seen * trials.mean(axis=0)
+        weights = np.column_stack([table.total, np.maximum(tried - table.total, 0)]) + 0.5
+        strength = np.full(d, USUAL_STRENGTH)
+    else:
+        weights = beta_prior(prior, d)
+        strength = weights.sum(axis=1)
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    scaling = Scaling.of_all(np.zeros(d))
+    return BinomialModel(scaling, strength, prior is None, name, shares, own, usual, per_row)
+
+
+def _checked_trials(trials: Any) -> Floats:
+    """Return a matrix that broadcasts against the table."""
+    values = np.asarray(trials)
+    if values.dtype.kind not in "iuf" or values.ndim > 2 or values.size == 0:
+        raise ValueError(f"trials must be a number, or one per row or cell; got {trials!r}.")
+    if not ((values >= 0) & (values <= LARGEST_COUNT) & (values == np.rint(values))).all():
+        raise ValueError("trials must be whole numbers of at least 0.")
+    return values.astype(np.float64).reshape(values.shape + (1,) * (2 - values.ndim))
+
+
+def _trials_of(table: Table, own: Floats | None, name: str) -> Floats:
+    """Also checks the successes against them."""
+    trials = _checked_trials(table.per_row["trials"]) if "trials" in table.per_row else own
+    if trials is None:
+        raise ValueError(
+            "The binomial family needs the number of trials: write fb.families.Binomial(trials), "
+            "or pass trials= with the rows."
+        )
+    if trials.shape[0] not in (1, table.n_rows) or trials.shape[1] not in (1, table.n_columns):
+        raise ValueError(
+            f"trials has shape {trials.shape} for {table.n_rows} rows of {table.n_columns} "
+            "columns; pass trials= for these rows."
+        )
+    check_range(table, name, trials.max(axis=0))
+    for j, column in enumerate(table.columns if len(trials) > 1 else ()):
+        for row in np.flatnonzero(column > trials[:, j % trials.shape[1]])[:1]:
+            raise ValueError(
+                f"Column {table.names[j]!r} has more successes than trials in row {row}."
+            )
+    return trials

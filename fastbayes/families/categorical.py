@@ -1,0 +1,183 @@
+"""The categorical family."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..rows._source import Rows
+from ..rows.labels import Labels, as_labels, as_number, positions, recode
+from ..rows.scaling import Scaling
+from ..rows.table import Floats, Table, spread_sample
+from ._dirichlet import CategoricalKernel
+from ._kernel import Kernel
+from ._records import statistics
+from .base import HEADER, Family, Model, refuse_per_row
+from .counts import CountModel
+from .explicit import dirichlet_prior
+
+USUAL_STRENGTH = 2.0
+MOST_CATEGORIES = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical(Family):
+    """Each column takes one of its categories, with probabilities ``p``.
+
+    Categories are text or numbers, and a number is only a name.
+
+    Parameters
+    ----------
+    categories : sequence, optional
+        Every column's categories, in order. By default they are those that a column declares or
+        holds, sorted.
+
+    Notes
+    -----
+    An explicit prior is ``stats.dirichlet``, for every column. If it has more entries than a column
+    of the numbers 0, 1, 2, ... has values, the categories are those numbers.
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> fb.families.Categorical(["low", "high"])
+    Categorical(categories=['low', 'high'])
+    """
+
+    categories: Any = None
+
+    def __post_init__(self) -> None:
+        given = self.categories
+        if given is not None and (np.ndim(given) != 1 or not 0 < len(set(given)) == len(given)):
+            raise ValueError(f"categories must be a list of distinct values; got {given!r}.")
+
+    def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
+        table = table.dense()
+        weights = None if prior is None else dirichlet_prior(prior)
+        levels = tuple(self._levels(table, j, weights) for j in range(table.n_columns))
+        if weights is not None:
+            return CategoricalModel.of(levels, [weights] * len(levels)), None
+        model = CategoricalModel.of(levels, [np.ones(len(labels)) for labels in levels])
+        return model.centred(statistics(model.kernel(), model.rows(table))[0]), None
+
+    def _levels(self, table: Table, j: int, weights: Floats | None) -> Labels:
+        name, found = table.names[j], levels_of(table, j)
+        levels = found if self.categories is None else as_labels(list(self.categories))
+        if self.categories is None and weights is not None and len(found) < len(weights):
+            counting = np.arange(len(weights))
+            levels = counting if (positions(found, counting) < len(weights)).all() else found
+        for label in found[positions(found, levels) == len(levels)] if levels is not found else ():
+            raise ValueError(f"Column {name!r} holds {label!r}, which is not among categories.")
+        if weights is not None and len(weights) != len(levels):
+            raise ValueError(
+                f"The prior has {len(weights)} entries, but column {name!r} has {len(levels)} "
+                "categories. List them all in fb.families.Categorical(categories)."
+            )
+        return levels if len(levels) else np.arange(1)
+
+
+def levels_of(table: Table, j: int) -> Labels:
+    """Return the categories that a column declares, or else its distinct numbers."""
+    column = table.columns[j]
+    if j in table.categories:
+        found = table.categories[j]
+    else:
+        found = np.unique(column[spread_sample(len(column), 1000)])
+        span = table.high[j] - table.low[j] + 1
+        if not (table.whole[j] and np.count_nonzero(found == found) == span):
+            found = np.unique(column)
+        found = found[found == found].astype(np.float64)
+        if table.whole[j] and np.abs(found).max(initial=0) < 2.0**53:
+            found = found.astype(np.int64)
+    if len(found) > MOST_CATEGORIES:
+        raise ValueError(
+            f"Column {table.names[j]!r} has {len(found):,} categories; the limit is "
+            f"{MOST_CATEGORIES:,}. Drop it, or group its rare values."
+        )
+    return found
+
+
+@dataclass(frozen=True)
+class CategoricalModel(CountModel):
+    """``shares`` has the prior mean of every column's p, end to end. An unseen category scores as
+    one without rows whose share is ``unseen``."""
+
+    labels: tuple[Labels, ...]
+    shares: Floats
+    unseen: Floats
+
+    @classmethod
+    def of(cls, labels: tuple[Labels, ...], weights: list[Floats]) -> "CategoricalModel":
+        """The model with these Dirichlet weights in each column."""
+        strength = np.array([part.sum() for part in weights])
+        shares = np.concatenate([part / part.sum() for part in weights])
+        unseen = np.array([part.min() for part in weights]) / strength
+        return cls(Scaling.of_all(np.zeros(len(shares))), strength, False, labels, shares, unseen)
+
+    def centred(self, pooled: Floats) -> "CategoricalModel":
+        """Return the model with the default prior for a table that has these statistics."""
+        weights = self.split(self.totals(pooled)["counts"] + 0.5)
+        model = self.of(self.labels, weights)
+        usual = np.full(len(weights), USUAL_STRENGTH)
+        return replace(model, strength=usual, learned=True, unseen=0.5 / model.strength)
+
+    @property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.array([len(labels) for labels in self.labels])
+
+    @property
+    def levels(self) -> Mapping[int, Labels]:
+        return dict(enumerate(self.labels))
+
+    def split(self, values: Floats) -> list[Floats]:
+        """Cut the last axis, which runs over all categories, by column."""
+        return np.split(values, np.cumsum(self.sizes)[:-1], axis=-1)
+
+    def rows(self, table: Table) -> Rows:
+        refuse_per_row(table)
+        table = table.dense()
+        columns, firsts = zip(
+            *(_codes(table, *entry) for entry in self.levels.items()), strict=True
+        )
+        return Rows(columns, firsts)
+
+    def kernel(self, rows: Rows | None = None) -> Kernel:
+        return CategoricalKernel(self.sizes, self.shares, self.strength, self.learned, self.unseen)
+
+    def totals(self, stats: Floats) -> dict[str, Floats]:
+        return {"counts": stats[..., HEADER : HEADER + len(self.shares)]}
+
+    def posterior(self, stats: Floats) -> dict[str, Floats]:
+        weights = np.repeat(self.strength, self.sizes) * self.shares
+        return {"alpha": weights + self.totals(stats)["counts"]}
+
+    def parameters(self, records: Floats) -> dict[str, Floats]:
+        return {"p": np.exp(records[..., HEADER : HEADER + len(self.shares)])}
+
+    def describe(self) -> str:
+        return self._phrase("categorical", "Dirichlet")
+
+
+def _codes(table: Table, j: int, levels: Labels) -> tuple[NDArray[Any], float]:
+    """Return a column that holds first + the position among the levels, and first."""
+    column = table.columns[j]
+    if j in table.categories:
+        found = positions(table.categories[j], levels)
+        same = np.array_equal(found, np.arange(len(found)))
+        return (column if same else recode(column, found, np.float32)), 0.0
+    if levels.dtype.kind == "i" and (np.diff(levels) == 1).all():
+        return column, float(levels[0])
+    numbers = np.array([as_number(level) for level in levels.tolist()], dtype=np.float64)
+    if not table.whole[j]:
+        # A fraction names the same category in single and in double precision.
+        with np.errstate(over="ignore"):
+            single = numbers.astype(np.float32)
+        if len(np.unique(single)) == len(single) and np.isfinite(single).all():
+            numbers, column = single, column.clip(-3e38, 3e38).astype(np.float32)
+    order = np.argsort(numbers)
+    nearest = order[np.searchsorted(numbers[order], column).clip(max=len(order) - 1)]
+    codes = np.where(numbers[nearest] == column, nearest, len(levels)).astype(np.float32)
+    codes[np.isnan(column)] = np.nan
+    return codes, 0.0

@@ -1,0 +1,55 @@
+"""What the models of counts share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..rows.table import Floats, Table
+from .base import Model
+
+LARGEST_COUNT = 2.0**53
+
+
+@dataclass(frozen=True)
+class CountModel(Model):
+    """``strength`` is the prior's weight in each column, or its usual value where it is learned."""
+
+    strength: Floats
+    learned: bool
+
+    @property
+    def continuous(self) -> NDArray[np.intp]:
+        return np.arange(0)
+
+    @abstractmethod
+    def totals(self, stats: Floats) -> dict[str, Floats]:
+        """Return the sufficient statistics by name, for a record or for each line of several."""
+
+    @abstractmethod
+    def posterior(self, stats: Floats) -> dict[str, Floats]:
+        """Return the parameters of the conjugate posterior by name, likewise."""
+
+    def log_base(self, stats: Floats) -> Floats:
+        """Return the terms of the log likelihood that hold no parameter, likewise."""
+        return stats[..., 1]
+
+    def _phrase(self, family: str, prior: str) -> str:
+        return f"{family}, {'learned' if self.learned else prior} prior"
+
+
+def check_range(table: Table, family: str, high: Floats | float, whole: bool = True) -> None:
+    """Refuse, by column name, values that the family cannot have produced."""
+    highs = np.broadcast_to(high, table.n_columns)
+    for j in np.flatnonzero((table.low < 0) | (table.high > highs)):
+        value = table.low[j] if table.low[j] < 0 else table.high[j]
+        raise ValueError(
+            f"Column {table.names[j]!r} holds {value:g}, but {family} values lie between 0 and "
+            f"{highs[j]:g}. Correct it, or choose another family."
+        )
+    for j in np.flatnonzero(~table.whole) if whole else ():
+        raise ValueError(
+            f"Column {table.names[j]!r} holds fractions, but {family} values are whole numbers. "
+            "Correct it, or choose another family."
+        )

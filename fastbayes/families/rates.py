@@ -1,0 +1,120 @@
+"""The Poisson and exponential families."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..rows._source import Rows
+from ..rows.scaling import Scaling
+from ..rows.table import LARGEST_VALUE, Floats, Table
+from ._gamma import ExponentialKernel, PoissonKernel
+from ._kernel import Kernel
+from .base import HEADER, Family, Model
+from .counts import LARGEST_COUNT, CountModel, check_range
+from .explicit import gamma_prior
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(Family):
+    """Each column is a count with mean ``rate``.
+
+    An explicit prior is ``stats.gamma``.
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> fb.families.Poisson()
+    Poisson()
+    """
+
+    def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
+        table = PoissonModel.checked(table)
+        rates = (table.total + 0.5) / np.maximum(table.n_seen, 1)
+        return PoissonModel(*_fields(prior, rates)), None
+
+
+@dataclass(frozen=True, eq=False)
+class Exponential(Family):
+    """Each column is a waiting time with mean 1 / ``rate``.
+
+    An explicit prior is ``stats.gamma``.
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> fb.families.Exponential()
+    Exponential()
+    """
+
+    def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
+        table = ExponentialModel.checked(table)
+        means = np.where(table.total > 0, table.total / np.maximum(table.n_seen, 1), 1.0)
+        shortest = np.zeros(table.n_columns)
+        # A zero was rounded from the first half step. Taken as exact, zeros have unbounded density.
+        for j in np.flatnonzero(table.low == 0) if prior is None else ():
+            column = table.columns[j]
+            shortest[j] = column.min(where=column > 0, initial=means[j]) / 4
+        return ExponentialModel(*_fields(prior, 1 / means), shortest), None
+
+
+def _fields(prior: Any, usual_rates: Floats) -> tuple[Scaling, Floats, bool, Floats]:
+    d = len(usual_rates)
+    shape, scale = (np.ones(d), usual_rates) if prior is None else gamma_prior(prior, d)
+    return Scaling.of_all(np.zeros(d)), shape, prior is None, shape * scale
+
+
+@dataclass(frozen=True)
+class RateModel(CountModel):
+    """``rates`` is the prior's mean, and its strength is its shape."""
+
+    rates: Floats
+
+    def totals(self, stats: Floats) -> dict[str, Floats]:
+        pairs = stats[..., HEADER : HEADER + 2 * len(self.rates)]
+        return {"events": pairs[..., ::2], "exposure": pairs[..., 1::2]}
+
+    def posterior(self, stats: Floats) -> dict[str, Floats]:
+        events, exposure = self.totals(stats).values()
+        return {"shape": self.strength + events, "rate": self.strength / self.rates + exposure}
+
+    def parameters(self, records: Floats) -> dict[str, Floats]:
+        return {"rate": np.exp(records[..., HEADER : HEADER + 2 * len(self.rates) : 2])}
+
+
+@dataclass(frozen=True)
+class PoissonModel(RateModel):
+    @staticmethod
+    def checked(table: Table) -> Table:
+        table = table.numeric()
+        check_range(table, "Poisson", LARGEST_COUNT)
+        return table
+
+    def rows(self, table: Table) -> Rows:
+        return super().rows(self.checked(table))
+
+    def kernel(self, rows: Rows | None = None) -> Kernel:
+        return PoissonKernel(self.rates, self.strength, self.learned)
+
+    def describe(self) -> str:
+        return self._phrase("Poisson", "gamma")
+
+
+@dataclass(frozen=True)
+class ExponentialModel(RateModel):
+    shortest: Floats
+
+    @staticmethod
+    def checked(table: Table) -> Table:
+        table = table.numeric()
+        check_range(table, "exponential", LARGEST_VALUE, whole=False)
+        return table
+
+    def rows(self, table: Table) -> Rows:
+        return super().rows(self.checked(table))
+
+    def kernel(self, rows: Rows | None = None) -> Kernel:
+        return ExponentialKernel(self.rates, self.strength, self.learned, self.shortest)
+
+    def describe(self) -> str:
+        return self._phrase("exponential", "gamma")
