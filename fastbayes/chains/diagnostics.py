@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
-from ._diagnostics import autocorrelation_time, folded_order, normal_scores
+from ._diagnostics import autocorrelation_time, fold, normal_scores, sort_with_order
 
 Floats = NDArray[np.float64]
 
@@ -101,10 +101,8 @@ class Trace:
     def rhat(self) -> float:
         if not self.informative:
             return math.nan
-        flat, middle = self.halves.ravel(), self.halves.size // 2
-        median = flat[self._order[middle - 1 : middle + 1]].mean()
-        distances = np.abs(flat - median)
-        folded = self._scores(distances, folded_order(distances, self._order))
+        ordered, middle = self._sorted[0], self.halves.size // 2
+        folded = self._scores(*fold(*self._sorted, ordered[middle - 1 : middle + 1].mean()))
         return float(np.fmax(_scale_reduction(self._bulk), _scale_reduction(folded)))
 
     def ess_bulk(self) -> float:
@@ -114,9 +112,9 @@ class Trace:
         if not self.informative:
             return math.nan
         flat = self.values.ravel()
-        order = self._order if self.halves.size == flat.size else np.argsort(flat)
+        ordered = self._sorted[0] if self.halves.size == flat.size else np.sort(flat)
         # Any cut between two neighbouring draws gives the same indicator as the lower one.
-        cuts = flat[order[[int(level * (flat.size - 1)) for level in (0.05, 0.95)]]]
+        cuts = ordered[[int(level * (flat.size - 1)) for level in (0.05, 0.95)]]
         return min(_effective_size((self.halves <= cut).astype(float)) for cut in cuts)
 
     def mcse_mean(self) -> float:
@@ -127,18 +125,18 @@ class Trace:
         return float(sd / math.sqrt(_effective_size(self.halves / unit)))
 
     @cached_property
-    def _order(self) -> NDArray[np.intp]:
-        return np.argsort(self.halves.ravel())
+    def _sorted(self) -> tuple[Floats, NDArray[np.intp]]:
+        return sort_with_order(self.halves.ravel())
 
     @cached_property
     def _bulk(self) -> Floats:
-        return self._scores(self.halves.ravel(), self._order)
+        return self._scores(*self._sorted)
 
-    def _scores(self, values: Floats, order: NDArray[np.intp]) -> Floats:
-        return normal_scores(values, order, _score_table(order.size)).reshape(self.halves.shape)
+    def _scores(self, ordered: Floats, order: NDArray[np.intp]) -> Floats:
+        return normal_scores(ordered, order, _score_table(order.size)).reshape(self.halves.shape)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _score_table(size: int) -> Floats:
     """Blom's normal scores of the ranks 1, 1.5, 2, ..., size."""
     lower = ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4))

@@ -49,12 +49,14 @@ def run_chains(
     converged: Callable[[], bool],
     after_warm_up: Callable[[], None] | None = None,
     spent: Callable[[], bool] = lambda: False,
+    n_reporting: int | None = None,
 ) -> bool:
     """Run the chains to equal length, and return the last verdict of ``converged``.
 
     Of ``max_time``, warm-up gets at most half. ``spent`` can end the rounds on a count of its own.
+    ``n_reporting`` is how many chains report their work, where a `Chain` stands for several.
     """
-    with _Runner(chains, settings) as runner:
+    with _Runner(chains, settings, n_reporting or len(chains)) as runner:
         runner.warm_up()
         if after_warm_up is not None:
             after_warm_up()
@@ -69,8 +71,8 @@ def run_chains(
 
 
 class _Runner:
-    def __init__(self, chains: Sequence[Chain], settings: RunSettings) -> None:
-        self.chains = chains
+    def __init__(self, chains: Sequence[Chain], settings: RunSettings, n_reporting: int) -> None:
+        self.chains, self.n_reporting = chains, n_reporting
         self.controls = [Control() for _ in chains]
         self.n_threads = min(settings.n_threads, len(chains))
         self.pool = ThreadPoolExecutor(self.n_threads, thread_name_prefix="fastbayes")
@@ -95,7 +97,7 @@ class _Runner:
 
     def draw_until(self, goal: int) -> bool:
         """Return whether time is left."""
-        remaining = (goal - self.n_drawn) * len(self.chains)
+        remaining = (goal - self.n_drawn) * self.n_reporting
         self.progress.begin("sampling", self._work() + remaining)
         while self.n_drawn < goal:
             batch = min(goal - self.n_drawn, self._affordable_draws())

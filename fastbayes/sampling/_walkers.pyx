@@ -215,7 +215,9 @@ cdef class Kernel:
                 if origins is not None:
                     origins[draw, walker] = self.walkers._origins[walker]
             self.n_recorded = draw + 1
-        self.walkers.control.report((end - first) * self.walkers.n_walkers)
+            if draw % 16 == 15:  # not every time, as threads share the counter
+                self.walkers.control.report(16 * self.walkers.n_walkers)
+        self.walkers.control.report(end % 16 * self.walkers.n_walkers)
         return 0
 
     cdef int step(self, Move move) except -1 nogil:

@@ -102,8 +102,9 @@ def gibbs(
         return latest[0].converged
 
     most = max(1, min(MOST_DRAWS, MOST_KEPT_VALUES // n_values) // len(chains))
+    budget = Budget(max(100, FIRST_DRAWS // len(chains)), most)
     with draws_attached(lambda: _gathered(chains, converged=False)):
-        run_chains(groups, settings, Budget(max(100, FIRST_DRAWS // len(chains)), most), converged)
+        run_chains(groups, settings, budget, converged, n_reporting=len(chains))
     if not latest[0].converged:
         advice = "Raise n_draws or max_time, or draw strongly correlated values as one block."
         warn_unconverged(latest[0], advice)

@@ -176,6 +176,7 @@ def sample(
             budget,
             record.converged,
             spent=lambda: team.n_evaluations > most_evaluations / 2,
+            n_reporting=team.n_walkers,
         )
     if not converged:
         warn_unconverged(record.draws, record.doubt or _advice(settings, method))

@@ -26,7 +26,11 @@ class Sample:
 def lower_factor(directions: Floats) -> Floats:
     """Return the Cholesky factor of directions' directions, without squaring its condition."""
     upper = np.linalg.qr(directions, mode="r")
-    return (upper * np.where(np.diagonal(upper) < 0, -1, 1)[:, None]).T
+    diagonal = np.diagonal(upper)
+    lower = (upper * np.where(diagonal < 0, -1, 1)[:, None]).T
+    # Rounding can leave a pivot of zero, and every factor gets inverted.
+    np.fill_diagonal(lower, np.maximum(np.abs(diagonal), 1e-15 * np.abs(upper).max(axis=0)))
+    return lower
 
 
 def lightest_dof(n_dims: int) -> float:

@@ -52,6 +52,7 @@ class Ensemble(Slices):
 
     name = "ensemble"
     first_window = 64
+    settled_size = 20
 
     def begin(self, search: Search) -> None:
         team = self.team
@@ -65,9 +66,6 @@ class Ensemble(Slices):
         team.use(moves, [0, 0, 0, 1] if len(modes) == 1 else [0, 0, 0, 1, 2])
         if self.plan.n_draws is None:
             self.most_spacing = 4 * team.n_dims
-
-    def is_ready(self, window: Window, n_steps: int) -> bool:
-        return window.least_size >= 10 * self.team.n_walkers
 
     def freeze(self, window: Window) -> None:
         pass

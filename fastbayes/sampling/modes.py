@@ -108,7 +108,7 @@ class Search:
             if not len(todo) or not remaining:
                 break
             shrunk[todo] |= bend > 4
-            steps[todo] *= np.clip(bend**-0.5, 1 / 8, 8)[:, None]
+            steps[todo] *= np.clip(bend, 1 / 64, 64)[:, None] ** -0.5
         return steps, ends[0], ends[1]
 
     def climb(self, point: Floats, height: float) -> Mode:

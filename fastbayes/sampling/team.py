@@ -36,6 +36,13 @@ class Window:
     def least_size(self) -> float:
         return float(np.fmin(self.sizes.min(), ess_bulk(self.log_densities)))
 
+    def centred(self) -> "Window":
+        """Return each walker's draws about its own median."""
+        points, logs = (
+            x - np.median(x, axis=1, keepdims=True) for x in (self.points, self.log_densities)
+        )
+        return Window(points, logs, self.spacing)
+
     def later_half(self) -> "Window":
         half = self.n_draws // 2
         return Window(self.points[:, half:], self.log_densities[:, half:], self.spacing)

@@ -32,6 +32,7 @@ class Method:
 
     name: str
     first_window = 128
+    settled_size = 25  # effective draws of each walker in one window
     is_continuous = True
 
     def __init__(self, team: Team, plan: Plan, rng: np.random.Generator) -> None:
@@ -47,8 +48,11 @@ class Method:
         """Retune the moves from the latest draws."""
 
     def is_ready(self, window: Window, n_steps: int) -> bool:
-        """Whether the latest window shows that tuning may stop, after this many steps in all."""
-        return window.least_size >= 25 * self.team.n_walkers
+        """Whether the latest window shows that tuning may stop, after this many steps in all.
+
+        Walkers that have settled apart will stay so however long this goes on.
+        """
+        return window.centred().least_size >= self.settled_size * self.team.n_walkers
 
     def freeze(self, window: Window) -> None:
         """Fix the moves for good."""

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
+from fastbayes.chains._diagnostics import sort_with_order
 from fastbayes.chains.diagnostics import ess_bulk, ess_tail, mcse_mean, rhat
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:fastbayes")
@@ -73,3 +74,15 @@ def test_units_do_not_matter(seed, power, n_draws):
     for statistic in (rhat, ess_bulk, ess_tail):
         assert statistic(x * scale) == statistic(x)
     assert mcse_mean(x * scale) / scale == pytest.approx(mcse_mean(x))
+
+
+@given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=200))
+def test_sorting_any_values(values):
+    ordered, order = sort_with_order(np.array(values))
+    assert list(ordered) == sorted(values) == [values[place] for place in order]
+    assert sorted(order) == list(range(len(values)))
+
+
+def test_sorting_values_that_differ_only_in_their_last_bits():
+    values = np.append(0.0, 1 + 1e-14 * np.random.default_rng(0).normal(size=5000))
+    np.testing.assert_array_equal(values[sort_with_order(values)[1]], np.sort(values))
