@@ -4,6 +4,7 @@ from . import priors as priors
 from . import processes as processes
 from .chains.draws import Draws as Draws
 from .chains.run import ConvergenceWarning as ConvergenceWarning
+from .classification.naive_bayes import NaiveBayes as NaiveBayes
 from .inference.comparison import bayes_factor as bayes_factor
 from .inference.comparison import compare as compare
 from .inference.estimate import Estimate as Estimate
@@ -14,7 +15,10 @@ from .mixture.estimators import DirichletProcessMixture as DirichletProcessMixtu
 from .mixture.estimators import FiniteMixture as FiniteMixture
 from .regression.averaging import ModelAveragingRegressor as ModelAveragingRegressor
 from .regression.linear import BayesianLinearRegression as BayesianLinearRegression
+from .regression.mixture import MixtureRegressor as MixtureRegressor
 from .sampling.conditionals import Metropolis as Metropolis
 from .sampling.conditionals import gibbs as gibbs
 from .sampling.driver import sample as sample
 from .sequences.model import HiddenMarkovModel as HiddenMarkovModel
+from .storage.files import load as load
+from .storage.files import save as save

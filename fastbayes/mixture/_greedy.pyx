@@ -48,6 +48,19 @@ cdef class Greedy(SplitMerge):
                 self.commit_split(slot, other)
         return other if done else None
 
+    def cut(self, int slot):
+        """Split a component into two compact halves, whether or not that pays."""
+        cdef int other = self.components.free_slot(0)
+        with nogil:
+            self.gather(slot, slot, 0, self.components.count(slot))
+            if self.n_members >= 2:
+                self.shuffle(0, 2, &self.stream)
+                self.plant()
+                self._start_round(self.n_members)
+                self._scan(self.n_members, GIVEN)
+                if self._log_odds(slot, other, 0.0) > -INFINITY:
+                    self.commit_split(slot, other)
+
     def merge(self, int kept, int other, bint forced=False):
         """Merge two components if that pays, and return whether it did."""
         with nogil:
@@ -90,21 +103,24 @@ cdef class Greedy(SplitMerge):
             + self.prior.log_split(slot, other, n_first, n_second)
         )
 
+    cdef void _start_round(self, Py_ssize_t pilot) noexcept nogil:
+        cdef int side
+        for _ in range(N_ROUND_SCANS):
+            self.freeze(self._half(0), self._half(1))
+            self._scan(pilot, LIKELIEST)
+            for side in range(2):
+                if self._half(side)[0] > ROUND_ROWS:
+                    self.kernel.temper(self._half(side), ROUND_ROWS / self._half(side)[0])
+
     cdef double _trial(self, Py_ssize_t pilot, bint round_start) noexcept nogil:
         """Fit two halves to the pilot rows from a random start, and return the last log q."""
         cdef Py_ssize_t n_members = self.n_members
         cdef double log_q = 0.0
-        cdef int side
         self.n_members = pilot
         self.shuffle(0, 2, &self.stream)
         self.plant()
         if round_start:
-            for _ in range(N_ROUND_SCANS):
-                self.freeze(self._half(0), self._half(1))
-                self._scan(pilot, LIKELIEST)
-                for side in range(2):
-                    if self._half(side)[0] > ROUND_ROWS:
-                        self.kernel.temper(self._half(side), ROUND_ROWS / self._half(side)[0])
+            self._start_round(pilot)
         else:
             self.grow(2, pilot, -1, &self.stream)
         for _ in range(N_SCANS):

@@ -132,6 +132,9 @@ cdef class Sweeper:
         """Recompute the statistics alone, after the rows' values have changed."""
         self.data.recount()
 
+    def log_joint(self):
+        return self._log_joint()
+
     def next_key(self):
         self._next_stream()
         return bits(&self._stream)

@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from ..chains._control import Control
 from ..core._team import Team
 from ..rows.table import Floats, spread_sample
-from ._sweeper import Sweeper
 from ._truncated import TruncatedSticks
-from ._weights import WeightPrior
 from .plan import FEWEST_SCREENED_ROWS, Plan, split_merge_attempts, sweep_work
-from .search import search, stages
+from .search import search
 
 N_PROBES = 256
 WARM_UP_WORK = 4e9
 MOST_SNAPSHOTS = 128
 FEWEST_SNAPSHOTS = 8
 SNAPSHOT_BYTES = 4e6  # for a chain
+MOST_LABELLED_ROWS = 5000
 
 # An atom is small below this weight, and below this many rows.
 SMALL_WEIGHT = 1 / 2048
@@ -35,6 +34,7 @@ class Snapshot:
     log_weights: Floats
     parameters: Floats
     predictives: Floats
+    labels: NDArray[np.int16] | None  # kept on small data only
 
 
 class MixtureChain:
@@ -64,13 +64,8 @@ class MixtureChain:
 
     def warm_up(self, control: Control) -> None:
         plan, prior = self.plan, self.plan.weight_prior()
-        later = stages(plan.rows, self.key)
-        # A limit on the components would block the search, so it is applied to each result.
-        roaming = WeightPrior() if prior.limit else prior
-        kernel = plan.model.kernel(plan.rows)
         with self.team:
-            self.sweeper = Sweeper(kernel, later.pop(0), roaming, self.key, self.team, control)
-            search(self.sweeper, later, prior.limit)
+            self.sweeper = search(plan, self.key, self.team, control)
             self.sweeper.use_prior(prior)
             self.sweeper.settle()
             self._fix_moves()
@@ -103,6 +98,8 @@ class MixtureChain:
 
     def draw(self, n_draws: int, control: Control) -> None:
         stop = self.n_drawn + n_draws
+        if self.n_drawn == 0:
+            self.thinning = max(1, n_draws // (MOST_SNAPSHOTS - 1))
         with self.team:
             while self.n_drawn < stop:
                 batch = min(stop - self.n_drawn, self.thinning - self.n_drawn % self.thinning)
@@ -113,7 +110,11 @@ class MixtureChain:
 
     def _take_snapshot(self) -> None:
         """Keep evenly spaced snapshots, halving them whenever they are too many."""
-        snapshot = Snapshot(*self.sweeper.snapshot())
+        labels = None
+        if self.plan.rows.count <= MOST_LABELLED_ROWS:
+            lines = np.cumsum(self.sweeper.components.counts() > 0, dtype=np.int16) - 1
+            labels = lines[self.sweeper.data.array]
+        snapshot = Snapshot(*self.sweeper.snapshot(), labels)
         self.snapshots.append(snapshot)
         if isinstance(self.sweeper.prior, TruncatedSticks):
             self.last_weights.append(self.sweeper.prior.last_weight)

@@ -1,28 +1,57 @@
 """The first part of warm-up: a greedy search for a probable partition, on a growing subsample.
 
-It starts from one component on a thousand rows or so. Each stage takes four times the rows, seats
-them by the components so far, with one new component for the rows that fit none, and then
-alternates greedy splits and merges with sweeps. The last stage has every row, so that a rare
-cluster is not lost.
+The first stage has a thousand rows or so, and keeps the better of two starts: one component, and
+too many. Each later stage takes four times the rows and seats them by the components so far, with
+one new component for the rows that fit none. Every stage alternates greedy splits and merges with
+sweeps. The last has all the rows, so that a rare cluster is not lost.
 """
 
 import numpy as np
+from scipy import special
 
+from ..chains._control import Control
+from ..core._team import Team
+from ..families import _records as records
 from ..rows._source import Rows
 from ._greedy import Greedy
 from ._sweeper import Sweeper
-from .plan import MOST_COLLAPSED_ROWS, split_merge_attempts, sweep_work
+from ._weights import WeightPrior
+from .plan import MOST_COLLAPSED_ROWS, Plan, split_merge_attempts, sweep_work
 
 FIRST_STAGE_ROWS = 1000
 GROWTH = 4
+PIECE_ROWS = 12
+MOST_PIECES = 40
 PARTNERS = 3  # merges tried for each component
 MOST_ROUNDS = 6
 STEP_WORK = 3e8
 
 
-def stages(rows: Rows, key: int) -> list[Rows]:
+def search(plan: Plan, key: int, team: Team, control: Control) -> Sweeper:
+    """Return a sweeper on all the rows, within the weight prior's limit on components."""
+    first, *later = _stages(plan.rows, key)
+    limit, starts = plan.weight_prior().limit, []
+    for scattered in (False, True):
+        # A limit would block the search, so it is applied to each stage's result instead.
+        prior = WeightPrior() if limit else plan.weight_prior()
+        kernel = plan.model.kernel(plan.rows)
+        sweeper = Sweeper(kernel, first, prior, key ^ scattered, team, control)
+        if scattered:
+            _scatter(sweeper)
+        _improve(sweeper, limit)
+        starts.append(sweeper)
+    sweeper = max(starts, key=_merit)
+    while later:
+        if control.hurried:
+            del later[:-1]
+        sweeper.reassign(later.pop(0))
+        _improve(sweeper, limit)
+    return sweeper
+
+
+def _stages(rows: Rows, key: int) -> list[Rows]:
     sizes = [rows.count]
-    while sizes[-1] > 2 * max(FIRST_STAGE_ROWS, 30 * rows.width):
+    while sizes[-1] > max(2 * FIRST_STAGE_ROWS, min(60 * rows.width, MOST_COLLAPSED_ROWS)):
         sizes.append(sizes[-1] // GROWTH)
     rng, subsamples = np.random.default_rng(key), []
     for size in sizes[:0:-1]:
@@ -31,14 +60,23 @@ def stages(rows: Rows, key: int) -> list[Rows]:
     return [*subsamples, rows]
 
 
-def search(sweeper: Sweeper, later_stages: list[Rows], limit: int) -> None:
-    """Leave at most ``limit`` components, unless that is 0."""
-    _improve(sweeper, limit)
-    while later_stages:
-        if sweeper.data.control.hurried:
-            del later_stages[:-1]
-        sweeper.reassign(later_stages.pop(0))
-        _improve(sweeper, limit)
+def _scatter(sweeper: Sweeper) -> None:
+    """Cut the rows into too many compact pieces, and let the shared parameters adapt to them."""
+    greedy = Greedy(sweeper.data, sweeper.prior, sweeper.next_key())
+    for _ in range(min(sweeper.data.rows.count // PIECE_ROWS, MOST_PIECES)):
+        greedy.cut(int(sweeper.components.counts().argmax()))
+    sweeper.settle()
+    sweeper.moves_labels = False
+    sweeper.run(10)
+    sweeper.moves_labels = True
+
+
+def _merit(sweeper: Sweeper) -> float:
+    """The log joint density, with the labels summed out by adding their entropy."""
+    _, log_weights, parameters, _ = sweeper.snapshot()
+    scores = records.scores(sweeper.kernel, sweeper.data.rows, parameters, predictive=False)
+    shares = special.softmax(scores + log_weights[:-1, None], axis=0)
+    return sweeper.log_joint() + float(special.entr(shares).sum())
 
 
 def _improve(sweeper: Sweeper, limit: int) -> None:

@@ -89,6 +89,7 @@ def _describe(values: Floats, low: float, high: float) -> _Column:
     steps = np.flatnonzero(np.diff(values) > 1e-9 * spacing)
     counts = np.diff(steps, prepend=-1, append=n - 1)
     resolution = _resolution(values[steps + 1] - values[steps], counts, spacing)
+    scale = max(scale, resolution / np.sqrt(12))
     return _Column(middle + unit * usual.mean(), scale, spacing, resolution, len(counts))
 
 

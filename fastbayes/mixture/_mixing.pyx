@@ -1,0 +1,142 @@
+"""Rows against a fixed mixture, a tile at a time, so that no rows x terms table is ever built."""
+
+from libc.math cimport log
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+import numpy as np
+
+from fastbayes.core._buffer cimport Buffer
+from fastbayes.core._choice cimport ChoiceKernels, Scale, choice_kernels
+from fastbayes.core._tile cimport TILE, Record
+from fastbayes.families._kernel cimport Kernel
+from fastbayes.rows._source cimport Rows, Workspace
+
+cdef double NEGLIGIBLE = 1e-4  # of a row
+
+cdef const ChoiceKernels *choice = choice_kernels()
+
+
+cdef class Terms:
+    """Weighted records of one kernel: predictives, or else parameters. Several threads may call
+    its methods at once, on the rows from `first` up to `stop`."""
+
+    cdef Kernel kernel
+    cdef bint predictive
+    cdef int count
+    cdef const double[:, ::1] records
+    cdef const double[::1] log_weights
+    cdef Buffer _listed
+
+    def __init__(self, Kernel kernel, records, log_weights, bint predictive=True):
+        self.kernel, self.predictive, self.count = kernel, predictive, len(records)
+        size = kernel.predictive_size if predictive else kernel.parameters_size
+        if self.count == 0 or np.shape(records) != (len(log_weights), size):
+            raise ValueError(f"Expected {len(log_weights)} records of {size} values.")
+        self.records = np.ascontiguousarray(records)
+        self.log_weights = np.ascontiguousarray(log_weights)
+        self._listed = Buffer(self.count)
+        for k in range(self.count):
+            self._listed.records()[k] = &self.records[k, 0]
+
+    cdef Workspace _workspace(self, Rows rows, Py_ssize_t first, Py_ssize_t stop, int extra):
+        if not 0 <= first <= stop <= rows.count:
+            raise IndexError(f"Rows {first} to {stop} are not within {rows.count}.")
+        cdef Workspace space = Workspace(rows.width, self.kernel.scratch_size)
+        space.scores.reserve((self.count + extra) * TILE)
+        return space
+
+    cdef void _weigh(
+        self, Rows rows, Py_ssize_t first, Py_ssize_t stop, Workspace space, Scale *scale
+    ) noexcept nogil:
+        cdef Record *records = self._listed.records()
+        cdef double *scores = space.scores.data
+        rows.load(&space.tile, first, stop)
+        if self.predictive:
+            self.kernel.score_predictive(&space.tile, records, self.count, scores)
+        else:
+            self.kernel.score(&space.tile, records, self.count, scores)
+        choice.exponentiate(scores, &self.log_weights[0], self.count, scores, scale)
+
+    def log_density(self, Rows rows, Py_ssize_t first, double[::1] out):
+        cdef Py_ssize_t row, at = 0, stop = first + out.shape[0]
+        cdef Workspace space = self._workspace(rows, first, stop, 0)
+        cdef Scale scale
+        with nogil:
+            while first + at < stop:
+                self._weigh(rows, first + at, stop, space, &scale)
+                for row in range(space.tile.count):
+                    out[at + row] = scale.peak[row] + log(scale.total[row])
+                at += TILE
+
+    def classify(
+        self, Rows rows, Py_ssize_t first, shares, int32_t[::1] labels, double[:, ::1] out=None
+    ):
+        """Write each row's likeliest class, and if asked its probabilities. `shares` is a
+        (term, class) array whose lines sum to 1."""
+        cdef int n_classes = shares.shape[1]
+        if len(shares) != self.count or (
+            out is not None and (out.shape[0], out.shape[1]) != (labels.shape[0], n_classes)
+        ):
+            raise ValueError("The shares and the outputs do not match the terms.")
+        entries = np.nonzero(shares)
+        cdef const Py_ssize_t[:] terms = entries[0], classes = entries[1]
+        cdef const double[::1] values = shares[entries]
+        cdef Py_ssize_t entry, row, at = 0, stop = first + labels.shape[0]
+        cdef Workspace space = self._workspace(rows, first, stop, n_classes)
+        cdef Buffer zeros = Buffer(n_classes)
+        cdef double *odds = space.scores.data + self.count * TILE
+        cdef bint wanted = out is not None
+        cdef int32_t picks[TILE]
+        cdef double inverse
+        cdef Scale scale
+        with nogil:
+            while first + at < stop:
+                self._weigh(rows, first + at, stop, space, &scale)
+                memset(odds, 0, n_classes * TILE * sizeof(double))
+                for entry in range(values.shape[0]):
+                    choice.add_scaled(
+                        odds + classes[entry] * TILE, space.scores.data + terms[entry] * TILE,
+                        values[entry],
+                    )
+                choice.best(odds, zeros.data, n_classes, picks)
+                for row in range(space.tile.count):
+                    labels[at + row] = picks[row]
+                    inverse = 1.0 / scale.total[row]
+                    for entry in range(n_classes if wanted else 0):
+                        out[at + row, entry] = odds[entry * TILE + row] * inverse
+                at += TILE
+
+    def overlaps(self, Rows rows, const double[::1] weights):
+        """Return each row's likeliest term, and the weighted sum over the rows of the products of
+        two terms' responsibilities. A line of that matrix sums to the term's own total."""
+        if weights.shape[0] != rows.count:
+            raise ValueError("Expected one weight per row.")
+        likeliest, products = np.empty(rows.count, np.int32), np.zeros((self.count, self.count))
+        cdef int32_t[::1] labels = likeliest
+        cdef double[:, ::1] out = products
+        cdef Workspace space = self._workspace(rows, 0, rows.count, 0)
+        cdef Buffer zeros = Buffer(self.count), listed = Buffer(self.count)
+        cdef int32_t *near = listed.integers()
+        cdef int32_t picks[TILE]
+        cdef Py_ssize_t first = 0
+        cdef int row, k, a, b, n_near
+        cdef const double *odds
+        cdef double factor, least
+        cdef Scale scale
+        with nogil:
+            while first < rows.count:
+                self._weigh(rows, first, rows.count, space, &scale)
+                choice.best(space.scores.data, zeros.data, self.count, picks)
+                for row in range(space.tile.count):
+                    labels[first + row], odds, n_near = picks[row], space.scores.data + row, 0
+                    least = NEGLIGIBLE * scale.total[row]
+                    for k in range(self.count):
+                        near[n_near] = k
+                        n_near += odds[k * TILE] > least
+                    for a in range(n_near):
+                        factor = weights[first + row] * odds[near[a] * TILE] / scale.total[row] ** 2
+                        for b in range(n_near):
+                            out[near[a], near[b]] += factor * odds[near[b] * TILE]
+                first += TILE
+        return likeliest, products

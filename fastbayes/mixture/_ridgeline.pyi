@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+class Landscape:
+    def __init__(self, log_weights: Floats, means: Floats, covariances: Floats) -> None: ...
+    def peaks(self) -> Floats: ...
+    def saddles(self, firsts: NDArray[np.intp], seconds: NDArray[np.intp]) -> Floats: ...

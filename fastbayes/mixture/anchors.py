@@ -1,0 +1,50 @@
+"""The weighted rows that stand for all the others when draws are compared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..rows._source import Rows
+from ..rows.table import Floats, spread_sample
+from .chain import MixtureChain
+
+MOST_ANCHORS = 10_000
+PER_COMPONENT = 20
+CHUNK = 1 << 18
+
+
+@dataclass(frozen=True)
+class Anchors:
+    rows: Rows
+    weights: Floats
+
+
+def choose_anchors(rows: Rows, chains: Sequence[MixtureChain]) -> Anchors:
+    """Take an even sample, and a sample of each component that it would all but miss."""
+    n_rows = rows.count
+    if n_rows <= MOST_ANCHORS:
+        return Anchors(rows, np.ones(n_rows))
+    strata, taken = [], np.empty(0, np.int64)
+    for chain in chains:
+        labels, counts = chain.sweeper.data.array, chain.sweeper.components.counts()
+        is_rare = (counts > 0) & (counts < PER_COMPONENT * n_rows / MOST_ANCHORS)
+        if is_rare.any():
+            found = [
+                at + np.flatnonzero(is_rare[labels[at : at + CHUNK]])
+                for at in range(0, n_rows, CHUNK)
+            ]
+            members = np.setdiff1d(np.concatenate(found), taken, assume_unique=True)
+            members = members[np.argsort(labels[members], kind="stable")]
+            strata += np.split(members, np.flatnonzero(np.diff(labels[members])) + 1)
+            taken = np.concatenate([taken, members])
+    strata = [stratum for stratum in strata if len(stratum)]
+    each = min(PER_COMPONENT, max(1, MOST_ANCHORS // 2 // max(len(strata), 1)))
+    samples = [stratum[spread_sample(len(stratum), each)] for stratum in strata]
+    sizes = [len(stratum) for stratum in strata]
+    n_even = max(MOST_ANCHORS - sum(map(len, samples)), MOST_ANCHORS // 2)
+    even = np.setdiff1d(spread_sample(n_rows, n_even), taken, assume_unique=True)
+    if len(even):
+        samples, sizes = [*samples, even], [*sizes, n_rows - len(taken)]
+    lengths = np.array([len(sample) for sample in samples])
+    return Anchors(rows.take(np.concatenate(samples)), np.repeat(sizes / lengths, lengths))

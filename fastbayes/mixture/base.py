@@ -1,0 +1,263 @@
+"""What the mixture estimators share: fitting, and everything asked of a fitted model."""
+
+import copy
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..chains.draws import Text
+from ..chains.run import ConvergenceWarning
+from ..chains.settings import RunSettings, check_choice, check_count, thread_count
+from ..core.seeding import RandomState, stream_keys
+from ..families import _records as records
+from ..families.lookup import resolve_family
+from ..rows._source import Rows
+from ..rows.table import Floats, Table
+from ..rows.validation import read_table
+from . import report, uncertainty
+from ._mixing import Terms
+from ._weights import WeightPrior
+from .fitting import Fit, fit_mixture, frequencies
+from .plan import MOST_COLLAPSED_ROWS, Plan
+from .predictive import Labels, Predictive
+
+MOST_COPIED_CELLS = 1 << 20
+CHUNK = 1 << 18
+
+
+class Mixture(ClusterMixin, BaseEstimator, ABC):
+    family: Any
+    prior: Any
+    sampler: str
+    clusters: str
+    screen: bool | str
+    n_chains: int | None
+    n_warmup: int | None
+    n_draws: int | None
+    max_time: float | None
+    n_jobs: int | None
+    progress: bool | Literal["auto"]
+    random_state: RandomState
+
+    @abstractmethod
+    def _weight_prior(self) -> Callable[[], WeightPrior]:
+        """Check the weight prior's arguments, and return what makes one for a chain."""
+
+    @abstractmethod
+    def _fuses(self) -> bool:
+        """Check ``clusters``, and return whether components are fused."""
+
+    def _must_block(self) -> bool:
+        return self.screen is True
+
+    def fit(self, X: ArrayLike, y: Any = None, *, sd: ArrayLike | None = None) -> Self:
+        """Sample the posterior of the rows of X. ``sd`` is a known error for each row."""
+        settings = RunSettings(
+            self.n_chains, self.n_warmup, self.n_draws, self.max_time, self.n_jobs, self.progress
+        )
+        check_choice("sampler", self.sampler, ("auto", "collapsed", "blocked"))
+        check_choice("screen", self.screen, ("auto", True, False))
+        family, weight_prior, fuses = (
+            resolve_family(self.family),
+            self._weight_prior(),
+            self._fuses(),
+        )
+        stream_keys(copy.deepcopy(self.random_state), 0)
+        # A failed or interrupted fit must leave an earlier one whole.
+        draft = copy.copy(self)
+        table = read_table(draft, X, reset=True, sd=sd)
+        model, originals = family.prepare(table, self.prior)
+        rows = model.rows(table)
+        fitted = rows if originals is None else rows.take(originals)
+        collapsed = self._collapses(model.kernel().collapsible, fitted.count)
+        plan = Plan(model, fitted, weight_prior, collapsed, self.screen, self.n_warmup)
+        draft._keep(fit_mixture(plan, settings, self.random_state, fuses), plan, table, rows)
+        self.__dict__ = draft.__dict__
+        for warning in self._warnings():
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    def _warnings(self) -> Iterator[Warning]:
+        if not self.converged_:
+            yield ConvergenceWarning(report.why_unconverged(self))
+
+    def _collapses(self, collapsible: bool, n_rows: int) -> bool:
+        if self.sampler == "auto":
+            return collapsible and n_rows <= MOST_COLLAPSED_ROWS and not self._must_block()
+        if self.sampler == "collapsed" and self._must_block():
+            raise ValueError('truncation and screen=True need sampler="blocked" or "auto".')
+        if self.sampler == "collapsed" and not collapsible:
+            raise ValueError('This family and prior cannot be collapsed; use sampler="blocked".')
+        return self.sampler == "collapsed"
+
+    def _keep(self, fit: Fit, plan: Plan, table: Table, rows: Rows) -> None:
+        self._predictive, self.labels_ = _by_size(fit.predictive, rows, self._n_threads())
+        self.n_clusters_ = self._predictive.n_clusters
+        self.weights_, self.means_, self.covariances_ = self._predictive.moments()
+        self.map_labels_ = _best_labels(fit.best_labels, plan, rows)
+        self.draws_, self.converged_ = fit.draws, fit.diagnosis.converged
+        self.n_components_posterior_ = frequencies(fit.draws["n_components"].ravel().tolist())
+        self.n_clusters_posterior_ = fit.n_clusters_posterior
+        self.sampler_ = "collapsed" if plan.collapsed else "blocked"
+        self._diagnosis, self._last_stick_weight = fit.diagnosis, fit.last_stick_weight
+        self._band_draws, self._grouped_draws = fit.band_draws, fit.grouped_draws
+        self._n_fitted_rows = plan.rows.count
+        self._training: Table | None = copy.deepcopy(table) if _is_small(table) else table
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Large training data is only borrowed, and is not pickled."""
+        state = dict(super().__getstate__())
+        if state.get("_training") is not None and not _is_small(state["_training"]):
+            state["_training"] = None
+        return state
+
+    def _n_threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    def _rows(self, X: ArrayLike, **per_row: Any) -> Rows:
+        check_is_fitted(self)
+        return self._predictive.model.rows(read_table(self, X, reset=False, **per_row))
+
+    def predict(self, X: ArrayLike, *, sd: ArrayLike | None = None) -> Labels:
+        """Return each row's likeliest cluster."""
+        rows = self._rows(X, sd=sd)
+        return self._predictive.classify(rows, self._n_threads())
+
+    def predict_proba(self, X: ArrayLike, *, sd: ArrayLike | None = None) -> Floats:
+        """Return each row's probability of each cluster, averaged over the posterior."""
+        rows = self._rows(X, sd=sd)
+        probabilities = np.empty((rows.count, self.n_clusters_))
+        self._predictive.classify(rows, self._n_threads(), probabilities)
+        return probabilities
+
+    def score_samples(self, X: ArrayLike, *, sd: ArrayLike | None = None) -> Floats:
+        """Return each row's log posterior predictive density."""
+        return self._log_density(self._rows(X, sd=sd))
+
+    def _log_density(self, rows: Rows) -> Floats:
+        scores = self._predictive.log_density(rows, self._n_threads())
+        scores += self._predictive.model.scaling.log_jacobian
+        return scores
+
+    def score(self, X: ArrayLike, y: Any = None, *, sd: ArrayLike | None = None) -> float:
+        """Return the mean of ``score_samples``."""
+        return float(self.score_samples(X, sd=sd).mean())
+
+    def sample(
+        self, n_samples: int = 1, *, random_state: RandomState = None
+    ) -> tuple[Floats, Labels]:
+        """Draw rows from the posterior predictive, and return them with their clusters.
+
+        A row from a stray or a new component has the label -1. ``random_state`` defaults to the
+        estimator's.
+        """
+        check_is_fitted(self)
+        check_count("n_samples", n_samples, optional=False)
+        keys = stream_keys(self.random_state if random_state is None else random_state, 2)
+        return self._predictive.sample(n_samples, keys)
+
+    def density(
+        self, X: ArrayLike, level: float = 0.95, *, sd: ArrayLike | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return the density's posterior mean at each row, and a pointwise credible band.
+
+        With one column, X may be a vector. The band is widened to hold the mean where, far out in
+        a tail, a few draws carry all of it.
+        """
+        check_is_fitted(self)
+        if not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
+        if self.n_features_in_ == 1 and np.ndim(X) < 2:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "X does not have valid feature names")
+                return self.density(np.reshape(X, (-1, 1)), level, sd=sd)
+        rows, model = self._rows(X, sd=sd), self._predictive.model
+        band = uncertainty.log_density_band(model, self._band_draws, rows, level, self._n_threads())
+        mean, (low, high) = (
+            np.exp(self._log_density(rows)),
+            np.exp(band + model.scaling.log_jacobian),
+        )
+        return mean, np.minimum(low, mean), np.maximum(high, mean)
+
+    def coclustering(self, rows: ArrayLike | None = None) -> Floats:
+        """Return the posterior probability that two rows share a cluster, for every pair.
+
+        ``rows`` selects training rows by number or by mask (None for all, at most 20,000), or is
+        a table of new ones.
+        """
+        check_is_fitted(self)
+        model, draws, n_rows = self._predictive.model, self._grouped_draws, len(self.labels_)
+        if np.ndim(rows) == 2:  # type: ignore[arg-type]
+            given = self._rows(rows)  # type: ignore[arg-type]
+            uncertainty.check_coclustered(given.count)
+            return uncertainty.predicted_coclustering(model, draws, given)
+        positions = _positions(rows, n_rows)
+        uncertainty.check_coclustered(len(positions))
+        if draws[0].labels is not None and self._n_fitted_rows == n_rows:
+            return uncertainty.sampled_coclustering(draws, positions)
+        if self._training is None:
+            raise ValueError("Large training data is not saved with a model; pass rows=X[numbers].")
+        chosen = model.rows(self._training).take(positions)
+        return uncertainty.predicted_coclustering(model, draws, chosen)
+
+    def summary(self) -> Text:
+        """Return a table of the clusters, with the model and the diagnostics."""
+        check_is_fitted(self)
+        return report.summary(self)
+
+
+def _is_small(table: Table) -> bool:
+    return table.n_rows * table.n_columns <= MOST_COPIED_CELLS
+
+
+def _positions(rows: Any, n_rows: int) -> NDArray[np.intp]:
+    try:
+        positions = np.arange(n_rows)[slice(None) if rows is None else rows]
+    except IndexError as error:
+        raise ValueError(f"rows must select among the {n_rows} training rows: {error}") from None
+    if np.ndim(positions) != 1 or len(positions) == 0:
+        raise ValueError(f"rows must list at least one row; got {rows!r}.")
+    return positions
+
+
+def _sizes(labels: Labels, count: int) -> NDArray[np.int64]:
+    """In chunks, since NumPy would widen all the labels first."""
+    chunks = range(0, len(labels), CHUNK)
+    return np.sum([np.bincount(labels[at : at + CHUNK], minlength=count) for at in chunks], axis=0)
+
+
+def _renumber(labels: Labels, order: NDArray[np.intp]) -> Labels:
+    numbers = np.argsort(order).astype(np.int32)
+    for at in range(0, len(labels), CHUNK):
+        labels[at : at + CHUNK] = numbers[labels[at : at + CHUNK]]
+    return labels
+
+
+def _by_size(predictive: Predictive, rows: Rows, n_threads: int) -> tuple[Predictive, Labels]:
+    """Label every row, with the clusters numbered by falling size and none of them empty."""
+    while True:
+        labels = predictive.classify(rows, n_threads)
+        sizes = _sizes(labels, predictive.n_clusters)
+        order = np.argsort(-sizes, kind="stable")
+        predictive = predictive.with_clusters(order[: np.count_nonzero(sizes)])
+        if sizes.all():
+            return predictive, _renumber(labels, order)
+
+
+def _best_labels(slots: Labels, plan: Plan, rows: Rows) -> Labels:
+    """Copies that were not fitted go to the likeliest component of the most probable state."""
+    n_slots = int(slots.max()) + 1
+    if len(slots) < rows.count:
+        kernel = plan.model.kernel(plan.rows)
+        stats = records.statistics(kernel, plan.rows, slots, n_slots)
+        stats = stats[stats[:, 0] > 0]
+        slots = np.empty(rows.count, np.int32)
+        terms = Terms(kernel, records.predictives(kernel, stats), np.log(stats[:, 0]))
+        terms.classify(rows, 0, np.eye(len(stats)), slots)
+    return _renumber(slots, np.argsort(-_sizes(slots, n_slots), kind="stable"))

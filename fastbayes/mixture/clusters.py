@@ -1,0 +1,168 @@
+"""From the chains' draws to one set of clusters, and whether the chains agree on it.
+
+The draws' groups are compared on the anchor rows. The partition with the least expected variation
+of information names the clusters, and each component of each draw is then shared out among the
+clusters of the anchors that it wins.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..rows.table import Floats
+from ._consensus import least_variation
+from .anchors import Anchors, choose_anchors
+from .chain import MixtureChain, Snapshot
+from .fusion import Grouping, group_components
+from .plan import CHOICE_WORK, Plan
+from .predictive import Predictive
+
+FEWEST_ROWS = 5  # in a cluster, or a tenth of all rows if that is fewer
+MINOR = 0.25  # of the typical row's cluster; a smaller cluster must persist in most draws
+LEAST_SHARE = 0.2
+
+GROUPING_WORK = 2e9
+MOST_GROUPED = 128
+LABELLING_WORK = 4e9
+MOST_TERMS = 1500
+MOST_AVERAGED = 32
+
+
+def evenly(items: Sequence, count: int) -> list:
+    """Return at most ``count`` items, evenly spaced and ending with the last."""
+    count = min(count, len(items))
+    return [items[(at + 1) * len(items) // count - 1] for at in range(count)]
+
+
+class Summariser:
+    def __init__(
+        self, plan: Plan, chains: Sequence[MixtureChain], fuses: bool, n_threads: int
+    ) -> None:
+        self.plan, self.chains, self.n_threads = plan, chains, n_threads
+        self.continuous = plan.model.continuous if fuses else np.arange(0)
+        self.fewest_rows = min(FEWEST_ROWS, max(1, plan.rows.count // 10)) if fuses else 0
+        self.anchors: Anchors | None = None
+        self.grouped: dict[Snapshot, Grouping] = {}
+
+    def groupings(self) -> list[list[Grouping]]:
+        """Return evenly spaced draws of each chain, with their components grouped."""
+        anchors = self._anchors()
+        affordable = GROUPING_WORK / (anchors.rows.count * self._row_work())
+        each = max(4, int(min(affordable, MOST_GROUPED)) // len(self.chains))
+
+        def group(chain: MixtureChain) -> list[Grouping]:
+            kernel = self.plan.model.kernel()
+            return [
+                self.grouped.get(draw) or group_components(draw, kernel, anchors, self.continuous)
+                for draw in evenly(chain.snapshots, each)
+            ]
+
+        threaded = self.n_threads > 1 and affordable < 4 * MOST_GROUPED
+        with ThreadPoolExecutor(self.n_threads) as pool:
+            result = list((pool.map if threaded else map)(group, self.chains))
+        self.grouped = {each.snapshot: each for chain in result for each in chain}
+        return result
+
+    def agreement(self) -> float:
+        """Return the lowest adjusted Rand index between two chains' own summaries. A lone chain's
+        halves stand for two."""
+        parts = self.groupings()
+        if len(parts) == 1:
+            parts = [parts[0][: (len(parts[0]) + 1) // 2], parts[0][len(parts[0]) // 2 :]]
+        anchors = self._anchors()
+        labels = [self.summarise(part).classify(anchors.rows, self.n_threads) for part in parts]
+        return min(adjusted_rand(a, b, anchors.weights) for a, b in combinations(labels, 2))
+
+    def summarise(self, groupings: list[Grouping]) -> Predictive:
+        anchors = self._anchors()
+        partitions = np.array([each.groups[each.components] for each in groupings])
+        labels = least_variation(partitions, anchors.weights)
+        real = self._real_clusters(labels, partitions, anchors.weights)
+        affordable = min(
+            LABELLING_WORK / (self.plan.rows.count * self._row_work()),
+            MOST_TERMS / len(groupings[0].groups),
+        )
+        count = max(2 * len(self.chains), int(min(affordable, MOST_AVERAGED)))
+        used = evenly(groupings, count)
+        shares = np.vstack([_shares(each, labels, real, anchors.weights) for each in used])
+        if not shares.any():
+            shares = np.ones((len(shares), 1))
+        predictive = Predictive(
+            self.plan.model,
+            np.vstack([each.snapshot.predictives for each in used]),
+            np.concatenate([each.snapshot.log_weights for each in used]) - np.log(len(used)),
+            shares[:, shares.any(axis=0)],
+            np.concatenate([np.arange(len(each.groups) + 1) == len(each.groups) for each in used]),
+        )
+        return self._without_dwindled(predictive, anchors)
+
+    def count_clusters(self, grouping: Grouping) -> int:
+        sizes = np.bincount(grouping.groups, grouping.snapshot.counts)
+        return max(1, int((sizes >= self.fewest_rows).sum()))
+
+    def _anchors(self) -> Anchors:
+        if self.anchors is None:
+            self.anchors = choose_anchors(self.plan.rows, self.chains)
+        return self.anchors
+
+    def _row_work(self) -> float:
+        """For one row under one draw."""
+        chain = self.chains[0]
+        return (len(chain.counts) + 2) * (chain.sweeper.kernel.score_cost + 3 * CHOICE_WORK)
+
+    def _real_clusters(
+        self, labels: NDArray[np.intp], partitions: NDArray[np.int32], weights: Floats
+    ) -> NDArray[np.bool_]:
+        sizes = np.bincount(labels, weights)
+        real = sizes >= min(self.fewest_rows, sizes.max())
+        minor = sizes < MINOR * (sizes @ sizes) / sizes.sum()
+        if self.fewest_rows and (real & minor).any():
+            matches = np.zeros(len(sizes))
+            for groups in partitions:
+                shared = crosstab(labels, groups, weights)
+                unions = sizes[:, None] + shared.sum(axis=0) - shared
+                matches += (2 * shared > unions).any(axis=1)
+            real &= ~minor | (2 * matches > len(partitions))
+        return real
+
+    def _without_dwindled(self, predictive: Predictive, anchors: Anchors) -> Predictive:
+        """A cluster can lose its rows once the draws are averaged."""
+        labels = predictive.classify(anchors.rows, self.n_threads)
+        sizes = np.bincount(labels, anchors.weights, predictive.n_clusters)
+        kept = (sizes > 0) & (sizes >= min(self.fewest_rows, sizes.max()))
+        return predictive if kept.all() else predictive.with_clusters(np.flatnonzero(kept))
+
+
+def _shares(
+    grouping: Grouping, labels: NDArray[np.intp], real: NDArray[np.bool_], weights: Floats
+) -> Floats:
+    """One line for each component, and a line of zeros for the empty ones."""
+    groups = grouping.groups
+    won = np.zeros((len(groups) + 1, len(real)))
+    table = crosstab(grouping.components, labels, weights)
+    won[: len(table)] = table
+    # A component that is nowhere the likeliest follows its group.
+    idle = np.flatnonzero(~won[:-1].any(axis=1))
+    won[idle] = (groups[idle, None] == groups) @ won[:-1]
+    won *= won >= LEAST_SHARE * won.max(axis=1, keepdims=True)
+    won *= real
+    return won / np.maximum(won.sum(axis=1, keepdims=True), 1e-300)
+
+
+def crosstab(a: NDArray[np.integer], b: NDArray[np.integer], weights: Floats) -> Floats:
+    height, width = int(a.max()) + 1, int(b.max()) + 1
+    return np.bincount(a * width + b, weights, height * width).reshape(height, width)
+
+
+def adjusted_rand(a: NDArray[np.integer], b: NDArray[np.integer], weights: Floats) -> float:
+    table = crosstab(a, b, weights)
+    both, first, second, total = (
+        np.sum(sizes * (sizes - 1)) for sizes in (table, table.sum(1), table.sum(0), table.sum())
+    )
+    if np.isclose(2 * both, first + second, rtol=1e-9, atol=0):
+        return 1.0
+    chance = first * second / total
+    return float((both - chance) / ((first + second) / 2 - chance))

@@ -1,0 +1,112 @@
+"""The posterior predictive of a fitted mixture: the components of several draws, side by side.
+
+Each term belongs to the clusters by shares, so nothing depends on how a draw numbered its
+components. A term with no share (a stray group, or the unseen components) adds to the density
+only.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..families import _records as records
+from ..families.base import Model
+from ..rows._source import Rows
+from ..rows.table import Floats
+from ._mixing import Terms
+from .plan import CHOICE_WORK
+
+Labels = NDArray[np.int32]
+
+CHUNK_WORK = 5e8
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """``shares`` is (term, cluster), and ``unseen`` marks the terms of empty components."""
+
+    model: Model
+    records: Floats
+    log_weights: Floats
+    shares: Floats
+    unseen: NDArray[np.bool_]
+
+    @property
+    def n_clusters(self) -> int:
+        return self.shares.shape[1]
+
+    def with_clusters(self, order: NDArray[np.intp]) -> "Predictive":
+        """Keep these clusters, in this order."""
+        shares = self.shares[:, order]
+        totals = shares.sum(axis=1, keepdims=True)
+        lost = ~np.isclose(totals, 1.0) & (totals > 0)
+        return replace(self, shares=shares / np.where(lost, totals, 1.0))
+
+    def log_density(self, rows: Rows, n_threads: int) -> Floats:
+        """In the model's units."""
+        terms, out = (
+            Terms(self.model.kernel(), self.records, self.log_weights),
+            np.empty(rows.count),
+        )
+        self._in_chunks(rows, n_threads, lambda at: terms.log_density(rows, at.start, out[at]))
+        return out
+
+    def classify(self, rows: Rows, n_threads: int, probabilities: Floats | None = None) -> Labels:
+        """Return the likeliest clusters, and fill in the probabilities if given."""
+        members = self.shares.any(axis=1)
+        terms = Terms(self.model.kernel(), self.records[members], self.log_weights[members])
+        shares, labels = self.shares[members], np.empty(rows.count, np.int32)
+
+        def label(at: slice) -> None:
+            out = None if probabilities is None else probabilities[at]
+            terms.classify(rows, at.start, shares, labels[at], out)
+
+        self._in_chunks(rows, n_threads, label)
+        return labels
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """Return the clusters' weights, means and covariances, in the user's units."""
+        members = self.shares.any(axis=1)
+        masses = self.shares[members].T * np.exp(self.log_weights[members])
+        term_means, term_covariances = records.moments(self.model.kernel(), self.records[members])
+        weights = masses.sum(axis=1)
+        masses /= weights[:, None]
+        means = masses @ term_means
+        covariances = np.tensordot(masses, term_covariances, 1)
+        for cluster, mass in enumerate(masses):
+            gaps = term_means[mass > 0] - means[cluster]
+            covariances[cluster] += (gaps.T * mass[mass > 0]) @ gaps
+        scaling = self.model.scaling
+        return (
+            weights / weights.sum(),
+            scaling.restore(means),
+            scaling.restore_covariances(covariances),
+        )
+
+    def sample(self, n_rows: int, keys: list[int]) -> tuple[Floats, Labels]:
+        """Return rows in the user's units with their clusters, -1 for those from no cluster."""
+        table = np.column_stack([self.shares, ~self.shares.any(axis=1)])
+        terms, clusters = np.nonzero(table)
+        masses = table[terms, clusters] * np.exp(self.log_weights[terms])
+        picks = np.random.default_rng(keys[0]).choice(len(terms), n_rows, p=masses / masses.sum())
+        rows = records.sample_rows(self.model.kernel(), self.records, terms[picks], keys[1])
+        clusters[clusters == self.n_clusters] = -1
+        return self.model.scaling.restore(rows), clusters[picks].astype(np.int32)
+
+    def _in_chunks(self, rows: Rows, n_threads: int, task: Callable[[slice], None]) -> None:
+        row_work = len(self.records) * (self.model.kernel().score_cost + 2 * CHOICE_WORK)
+        in_chunks(rows.count, int(CHUNK_WORK / row_work), n_threads, task)
+
+
+def in_chunks(n_rows: int, size: int, n_threads: int, task: Callable[[slice], None]) -> None:
+    """Run a task on consecutive slices. Ctrl-C waits only for those under way."""
+    size = max(size, 256)
+    chunks = [slice(at, min(at + size, n_rows)) for at in range(0, n_rows, size)]
+    if len(chunks) == 1:
+        return task(chunks[0])
+    with ThreadPoolExecutor(n_threads) as pool:
+        for _ in pool.map(task, chunks):
+            pass
