@@ -70,6 +70,13 @@ def run_chains(
             goal = min(most, math.ceil(goal * budget.growth))
 
 
+def offer_gil() -> None:
+    """Let the calling thread take Ctrl-C: entering Python code hands the GIL to whoever asked.
+
+    Releasing it and taking it straight back would instead starve the thread that waits.
+    """
+
+
 class _Runner:
     def __init__(self, chains: Sequence[Chain], settings: RunSettings, n_reporting: int) -> None:
         self.chains, self.n_reporting = chains, n_reporting

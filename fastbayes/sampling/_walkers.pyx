@@ -12,6 +12,8 @@ from ..core._random cimport exponential, seed
 
 import numpy as np
 
+from ..chains.run import offer_gil
+
 # Squares of coordinates must stay finite, and no proper model lives this far out.
 cdef double FARTHEST = 1e100
 cdef double LONGEST_JUMP = 4.0
@@ -192,8 +194,7 @@ cdef class Kernel:
                     self.advance(points, log_densities, spacing, origins)
             else:
                 self.advance(points, log_densities, spacing, origins)
-                with nogil:  # a density written in C would never let the main thread see Ctrl-C
-                    pass
+                offer_gil()
 
     cdef int advance(
         self,

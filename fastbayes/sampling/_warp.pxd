@@ -13,6 +13,8 @@ cdef class Warp:
     cdef readonly Py_ssize_t n_dims
     cdef readonly bint spreads
     cdef const double[::1] centres, scales
+    cdef const double[:, ::1] turn, turn_back
+    cdef bint turned
     cdef double log_volume
     cdef const Row[::1] rows
     cdef const Term[::1] terms
@@ -20,6 +22,7 @@ cdef class Warp:
     # Returns log |d z / d x|.
     cdef double forward(self, const double *x, double *z) noexcept nogil
     cdef void invert(self, double *point) noexcept nogil
+    cdef void multiply(self, const double *matrix, double *point) noexcept nogil
     cdef void condition(
         self, const Row *row, const Term *terms, const double *u, double *mean, double *log_scale
     ) noexcept nogil

@@ -1,13 +1,19 @@
 """A triangular change of variables that straightens bananas and opens funnels.
 
-With u the standardised point, each row replaces one coordinate by z = (u - mean) / exp(log scale).
+With u the standardised point, turned by a matrix if the bend does not follow the axes, each
+ row replaces one coordinate by z = (u - mean) / exp(log scale).
 The mean is quadratic, and the log scale piecewise linear, in coordinates that no later row replaces.
 """
 
 from libc.math cimport exp, fmax, fmin
+from libc.string cimport memcpy
 
 import numpy as np
 
+cdef enum:
+    TURN_DIMS = 32
+
+MOST_TURNED_DIMS = TURN_DIMS
 KNOT = 0.5
 TERM = np.dtype(
     [("source", np.intp), *((name, float) for name in "linear square slope low_bend high_bend".split())],
@@ -24,9 +30,16 @@ cdef double MOST_LOG_SCALE = 20.0
 cdef class Warp:
     """``rows`` maps each target, in order, to its constant mean and log scale, and its terms."""
 
-    def __init__(self, centres, scales, rows):
+    def __init__(self, centres, scales, rows, turn=None):
         self.centres, self.scales, self.n_dims = centres, scales, len(centres)
         self.log_volume = np.log(scales).sum()
+        self.turned = turn is not None
+        if self.turned:
+            if np.shape(turn) != (self.n_dims, self.n_dims) or self.n_dims > TURN_DIMS:
+                raise ValueError(f"turn must be square, for at most {TURN_DIMS} parameters.")
+            self.turn = np.ascontiguousarray(turn)
+            self.turn_back = np.ascontiguousarray(np.linalg.inv(turn))
+            self.log_volume -= np.linalg.slogdet(turn)[1]
         pending = set(rows)
         for target, (_, _, terms) in rows.items():
             sources = set(terms["source"].tolist())
@@ -38,6 +51,17 @@ cdef class Warp:
         )
         self.terms = np.concatenate([terms for _, _, terms in rows.values()], dtype=TERM)
         self.spreads = np.asarray(self.terms)["slope"].any()
+
+    cdef void multiply(self, const double *matrix, double *point) noexcept nogil:
+        cdef double before[TURN_DIMS]
+        cdef double total
+        cdef Py_ssize_t row, column
+        memcpy(before, point, self.n_dims * sizeof(double))
+        for row in range(self.n_dims):
+            total = 0.0
+            for column in range(self.n_dims):
+                total += matrix[row * self.n_dims + column] * before[column]
+            point[row] = total
 
     cdef void condition(
         self, const Row *row, const Term *terms, const double *u, double *mean, double *log_scale
@@ -60,6 +84,8 @@ cdef class Warp:
         cdef Py_ssize_t dim, place
         for dim in range(self.n_dims):
             z[dim] = (x[dim] - self.centres[dim]) / self.scales[dim]
+        if self.turned:
+            self.multiply(&self.turn[0, 0], z)
         for place in range(self.rows.shape[0] - 1, -1, -1):  # backwards, while sources are intact
             row = &self.rows[place]
             terms -= row.n_terms
@@ -78,6 +104,8 @@ cdef class Warp:
             self.condition(row, terms, point, &mean, &log_scale)
             point[row.target] = mean + exp(log_scale) * point[row.target]
             terms += row.n_terms
+        if self.turned:
+            self.multiply(&self.turn_back[0, 0], point)
         for dim in range(self.n_dims):
             point[dim] = self.centres[dim] + self.scales[dim] * point[dim]
 

@@ -15,8 +15,8 @@ from ..chains.diagnostics import Floats
 from ._metropolis import CrankNicolson, Independence, RandomWalk
 from ._slice import SliceSweep
 from ._walkers import Move, Walkers
-from .fitting import Sample, envelope, lightest_dof, within_factor
-from .modes import Search, guessed_scales
+from .fitting import Sample, blend, envelope, lightest_dof, within_factor
+from .modes import Mode, Search, guessed_scales
 from .proposal import Fit, mode_mixture
 from .team import Team, Window
 from .warm_up import Method, Plan
@@ -28,8 +28,10 @@ MOSTLY_FRESH = (28, 3, 1)
 FEWEST_STEPS = np.array([2, 2, 1])
 GOOD_ACCEPTANCE = 0.65
 SMALL_GAIN, LARGE_GAIN = 0.03, 0.25
+STRANDED_LOG_WEIGHT = 4.0
 SLICED_WINDOWS = 2
 FIRST_SWEEPS = 32
+LEAST_WINDOW_SIZE = 200
 
 
 def interleaved(counts: Sequence[int] | Floats) -> Floats:
@@ -61,13 +63,11 @@ class AdaptiveMetropolis(Method):
         starts, heights = self.team.points, self.team.log_densities
         modes = search.modes(starts, heights, self.rng)
         self.fit = Fit(mode_mixture(modes, lightest_dof(self.team.n_dims), 0.2))
-        # This outlives every refit, so a mode that all chains have left can still be reached.
-        self.modes = mode_mixture(modes, 4.0 + self.team.n_dims, 0.5)
-        self.counts[HOP] = 2 * (len(modes) > 1)
+        self._know(modes)
         if all(mode.reached for mode in modes) or self.plan.n_warmup == 0:
             self.widths = 3 * search.axis_scales(modes[0].point, modes[0].height)
         else:
-            window = self.sweep(search, self.modes, FIRST_SWEEPS).later_half()
+            window = self.sweep(search, self.hops, FIRST_SWEEPS).later_half()
             self.widths = np.median(self.team.gather(0, "widths"), axis=0)
             self.fit, self.counts[SLICE] = self.fit.improved(*self._train_and_test(window)), 1
         self._install(tuning=True)
@@ -76,10 +76,11 @@ class AdaptiveMetropolis(Method):
         n_draws = window.log_densities.size * window.spacing
         if self._acceptance(FRESH) > GOOD_ACCEPTANCE and window.least_size > max(50, n_draws / 4):
             return True
-        if window.least_size < max(200, 10 * self.team.n_dims):
+        if window.least_size < LEAST_WINDOW_SIZE:
             return False
         planned = (self.plan.n_draws or 0) * self.spacing
-        return self.gain < (SMALL_GAIN if n_steps < planned / 8 else LARGE_GAIN)
+        worthwhile = SMALL_GAIN if n_steps < planned / 8 else LARGE_GAIN
+        return self.gain < worthwhile * max(1, self.team.n_dims / 10)
 
     def adapt(self, window: Window) -> None:
         self.n_windows += 1
@@ -92,14 +93,14 @@ class AdaptiveMetropolis(Method):
             self.gain = self.fit.merit(test) - before
             self.refitted = True
         self.previous = window
-        self.counts[SLICE] |= self.fit.sees_funnel
+        self.counts[SLICE] |= self.fit.is_treacherous
         self._install(tuning=True)
 
     def freeze(self, window: Window) -> None:
         self._learn_steps()
         if not self.refitted and self._acceptance(FRESH) > GOOD_ACCEPTANCE:
             self.counts[:SLICE] = MOSTLY_FRESH
-        self.counts[SLICE] = self.keeps_slices and (self.counts[SLICE] or self.fit.sees_funnel)
+        self.counts[SLICE] = self.keeps_slices and (self.counts[SLICE] or self.fit.is_treacherous)
         self._install(tuning=False)
 
     def info(self) -> dict[str, Any]:
@@ -111,8 +112,32 @@ class AdaptiveMetropolis(Method):
             "acceptance": {MOVE_NAMES[move]: self._acceptance(move) for move in used},
             "n_components": self.fit.mixture.n_components,
             "warped": self.fit.warp is not None,
-            "n_modes": self.modes.n_components,
+            "n_modes": len(self.modes),
         }
+
+    def _know(self, modes: list[Mode]) -> None:
+        """Hops outlive every refit, so a mode that all chains have left can still be reached."""
+        self.modes, self.hops = modes, mode_mixture(modes, 4.0 + self.team.n_dims, 0.5)
+        self.counts[HOP] = 2 * (len(modes) > 1)
+
+    def finds_new_modes(self) -> bool:
+        """Climb from any walker that stands where proposals are far too rare."""
+        team, fit = self.team, self.fit
+        if not self.modes[0].reached or fit.warp is not None:
+            return False
+        weights = team.log_densities - self.proposal.score(team.points)[0]
+        stranded = weights > weights.min() + STRANDED_LOG_WEIGHT + math.sqrt(team.n_dims)
+        if not stranded.any():
+            return False
+        search = Search(team.density, team.control)
+        found = search.extended(self.modes, team.points[stranded], team.log_densities[stranded])
+        self.n_search_evaluations += search.n_evaluations
+        new = [mode for mode in found[len(self.modes) :] if mode.reached]
+        if new:
+            self._know(self.modes + new)
+            added = mode_mixture(new, fit.plain.dofs[0], 0.5)
+            self.fit = Fit(blend([fit.plain, added], [0.8, 0.2]))
+        return bool(new)
 
     def _moves(self, block: Walkers) -> list[Move]:
         return [
@@ -120,7 +145,7 @@ class AdaptiveMetropolis(Method):
             CrankNicolson(block, self.proposal, self.fit.warp, self.log_steps[PARTIAL], jitter=1.0),
             RandomWalk(block, self.walk_factor, self.log_steps[WALK], jitter=1.0),
             SliceSweep(block, self.widths),
-            Independence(block, self.modes),
+            Independence(block, self.hops),
         ]
 
     def _cycle(self) -> Floats:

@@ -6,6 +6,7 @@ density that fails there counts as zero.
 """
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -19,6 +20,7 @@ STEP = 0.1  # of a standard deviation
 MOST_RESCALINGS = 40
 MOST_ITERATIONS = 30
 MOST_MODES = 32
+MOST_SCOUTED = 8
 VALLEY_DEPTH = 1.0
 NEGLIGIBLE_LOG_MASS = -15.0
 SCOUT_RADII = (3.0, 10.0, 30.0)
@@ -57,14 +59,20 @@ class Search:
 
     def modes(self, starts: Floats, heights: Floats, rng: np.random.Generator) -> list[Mode]:
         """Return a mode for each group of starts that no valley divides, and any others met."""
-        found: list[Mode] = []
+        found = self.extended([], starts, heights)
+        for home in islice(found, MOST_SCOUTED):  # the list grows as scouts succeed
+            if home.reached and self.n_evaluations < self.most_evaluations:
+                self._scout(home, found, rng)
+        return found
+
+    def extended(self, known: list[Mode], starts: Floats, heights: Floats) -> list[Mode]:
+        """Return the known modes, then those above starts that valleys divide from them."""
+        found = list(known)
         for row in np.argsort(-heights, kind="stable"):
             if len(found) < MOST_MODES and not self._joins(starts[row], heights[row], found):
                 mode = self.climb(starts[row], heights[row])
                 if not self._joins(mode.point, mode.height, found):
                     found.append(mode)
-        if found[0].reached:
-            self._scout(found, rng)
         return found
 
     def axis_scales(self, point: Floats, height: float) -> Floats:
@@ -165,9 +173,8 @@ class Search:
                 return True
         return False
 
-    def _scout(self, found: list[Mode], rng: np.random.Generator) -> None:
+    def _scout(self, home: Mode, found: list[Mode], rng: np.random.Generator) -> None:
         """Drop points far out, let them slide uphill, and climb from those beyond a valley."""
-        home = found[0]
         noise = rng.standard_normal((len(SCOUT_RADII), SCOUT_PAIRS, self.n_dims))
         offsets = (noise * np.array(SCOUT_RADII)[:, None, None]).reshape(-1, self.n_dims)
         points = home.point + np.concatenate([offsets, -offsets]) @ home.factor.T

@@ -47,8 +47,10 @@ class Fit:
         return self.warped if self.uses_warp and self.warped else self.plain
 
     @property
-    def sees_funnel(self) -> bool:
-        return self.latest_warp is not None and self.latest_warp.spreads
+    def is_treacherous(self) -> bool:
+        """Whether it has a funnel or very heavy tails, where no fit reaches all of the mass."""
+        funnel = self.latest_warp is not None and self.latest_warp.spreads
+        return funnel or bool(self.mixture.dofs[0] < 4.5)
 
     def merit(self, points: Floats) -> float:
         if self.warp is None:

@@ -47,6 +47,10 @@ class Method:
     def adapt(self, window: Window) -> None:
         """Retune the moves from the latest draws."""
 
+    def finds_new_modes(self) -> bool:
+        """Look at where the walkers have got to, and return whether that revealed a mode."""
+        return False
+
     def is_ready(self, window: Window, n_steps: int) -> bool:
         """Whether the latest window shows that tuning may stop, after this many steps in all.
 
@@ -102,8 +106,9 @@ class Method:
             window = window if n_draws else window.later_half()
             n_draws, n_steps = n_draws + length, n_steps + length * self.spacing
             self._choose_spacing(window)
+            ready = not self.finds_new_modes() and self.is_ready(window, n_steps)
             if plan.n_warmup is None:
-                if self.is_ready(window, n_steps) or team.n_evaluations > plan.most_evaluations:
+                if ready or team.n_evaluations > plan.most_evaluations:
                     break
             elif n_draws == plan.n_warmup:
                 break

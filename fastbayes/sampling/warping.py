@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..chains.diagnostics import Floats
-from ._warp import KNOT, TERM, Warp
+from ._warp import KNOT, MOST_TURNED_DIMS, TERM, Warp
 from .fitting import Sample
 
 MOST_DRIVERS = 3
@@ -20,21 +20,73 @@ MOST_LINEAR_TERMS = 8
 LEAST_GAIN = 0.02  # nats per draw
 LEAST_SQUARED_SCORE = 6.0
 RESIDUAL_DOF = 8.0
+TURN_ITERATIONS = 6
+TURN_COST = 0.05  # nats per draw
 
 
 def fit_warp(sample: Sample) -> Warp | None:
-    """Return None if no coordinate bends or spreads another."""
+    """Return None if nothing bends or spreads anything else."""
     n_points, n_dims = sample.points.shape
     centres, scales = sample.points.mean(axis=0), sample.points.std(axis=0)
     if n_dims == 1 or n_points < 4 * n_dims or not (scales > 0).all():
         return None
     u = (sample.points - centres) / scales
+    warps = []
+    if rows := _rows(u, sample.worth):
+        warps.append(Warp(centres, scales, rows))
+    turn = _turn(u, sample.worth) if n_dims <= MOST_TURNED_DIMS else None
+    if turn is not None and (rows := _rows(u @ turn.T, sample.worth)):
+        warps.append(Warp(centres, scales, rows, turn))
+    if len(warps) == 2:
+        along, turned = (_gaussian_fit(*warp(sample.points)) for warp in warps)
+        return warps[turned > along + TURN_COST]
+    return warps[0] if warps else None
+
+
+def _gaussian_fit(warped: Floats, log_jacobians: Floats) -> float:
+    return float(log_jacobians.mean() - np.linalg.slogdet(np.cov(warped.T))[1] / 2)
+
+
+def _turn(u: Floats, worth: float) -> Floats | None:
+    """Return white axes of which the first bends the second, if there is such a pair.
+
+    A banana is most skewed across its arc. Gauss-Newton steps on that coordinate's parabola then
+    find the direction along the arc, which must be far more exact than moments can give it.
+    """
+    n_points, n_dims = u.shape
+    whitener = np.linalg.inv(np.linalg.cholesky(u.T @ u / n_points + 1e-12 * np.eye(n_dims)))
+    white = u @ whitener.T
+    across = np.vecdot(white, white) @ white + 1e-300
+    across /= np.linalg.norm(across)
+    others = np.linalg.qr(across[:, None], mode="complete")[0][:, 1:]
+    heights, rest = white @ across, white @ others
+    along = others @ np.linalg.eigh((rest.T * heights) @ rest)[1][:, -1]
+    for _ in range(TURN_ITERATIONS):
+        position = white @ along
+        others = np.linalg.qr(along[:, None], mode="complete")[0][:, 1:]
+        rest = white @ others
+        parabola = position**2 - 1 - position * (position**3).mean()
+        # The rest are white, so this is both the most bent direction and its regression slope.
+        bent = parabola @ rest / (parabola @ parabola)
+        across, bend = bent / np.linalg.norm(bent), np.linalg.norm(bent)
+        design = np.vstack([np.ones(n_points), position, position**2, 2 * position * rest.T])
+        step = _solve(design @ design.T, design @ (rest @ across))
+        along = along + others @ np.clip(step[3:] / step[2], -0.3, 0.3)
+        along /= np.linalg.norm(along)
+    explained = bend**2 * (parabola**2).mean()
+    if not explained > max(0.3, 20 * n_dims / (n_points * worth)) or not np.isfinite(along).all():
+        return None
+    return np.linalg.qr(np.column_stack([along, others @ across]), mode="complete")[0].T @ whitener
+
+
+def _rows(u: Floats, worth: float) -> dict[int, tuple[float, float, NDArray[Any]]]:
+    n_points, n_dims = u.shape
     precision = np.linalg.inv(u.T @ u / n_points + 1e-12 * np.eye(n_dims))
     residuals = _standardised(u @ precision)
     squares = u**2 - u * (u**3).mean(axis=0)
     bends = _gains(_standardised(squares), residuals)
     spreads = _gains(u, _standardised(np.log(residuals**2 + 1e-6)))
-    least = max(LEAST_GAIN, (3 + 2 * math.log(n_dims)) / (n_points * sample.worth))
+    least = max(LEAST_GAIN, (3 + 2 * math.log(n_dims)) / (n_points * worth))
     bends[bends < least], spreads[spreads < least] = 0.0, 0.0
     bends[bends < spreads] = 0.0
     gains = bends + spreads
@@ -48,8 +100,8 @@ def fit_warp(sample: Sample) -> Warp | None:
         if len(bending) or len(spreading):
             others = np.setdiff1d(earlier, spreading)
             linear = np.union1d(_best(others, links[:, target], MOST_LINEAR_TERMS), bending)
-            rows[target] = _regression(u, target, linear, bending, spreading, sample.worth)
-    return Warp(centres, scales, rows) if rows else None
+            rows[target] = _regression(u, target, linear, bending, spreading, worth)
+    return rows
 
 
 def _standardised(columns: Floats) -> Floats:

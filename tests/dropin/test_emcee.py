@@ -269,7 +269,7 @@ def test_a_short_or_stuck_chain_has_no_trusted_time(caplog):
 
 def test_arviz_reads_the_sampler():
     arviz = pytest.importorskip("arviz", exc_type=ImportError)
-    pytest.importorskip("emcee")
+    pytest.importorskip("emcee")  # ArviZ records its version
     sampler = sampler_of(lambda x, data: with_blobs(x), args=(np.arange(4.0),))
     sampler.run_mcmc(START, 20)
     converted = arviz.from_emcee(sampler, var_names=list("abc"), blob_names=["sum", "first"])

@@ -41,6 +41,12 @@ def test_banana(method):
     assert_mean(white**2, 1)
 
 
+def test_a_thin_banana_that_follows_no_axis():
+    turn = np.array([[0.8, 0.6], [-0.6, 0.8]])
+    draws = fb.sample(lambda x: workloads.banana_density(turn @ x, 0.1), [0, 0], random_state=0)
+    assert_mean((draws.array @ turn[0]) ** 2, 100)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_kind_of_bound(method):
     def density(x):
@@ -80,6 +86,13 @@ def test_slices_admit_that_they_cannot_cross_between_modes():
 @pytest.mark.parametrize("method", ["auto", "tempering"])
 def test_a_second_mode_is_found_from_one_start(method):
     draws = fb.sample(two_modes, [8, 8], args=(8.0,), method=method, random_state=0)
+    assert_mean(draws.array[..., 0] > 4, 0.2)
+
+
+def test_a_mode_that_tempering_stumbles_on_joins_the_proposal(monkeypatch):
+    monkeypatch.setattr("fastbayes.sampling.modes.MOST_SCOUTED", 0)
+    draws = fb.sample(two_modes, [0, 0], args=(8.0,), method="tempering", random_state=0)
+    assert draws.info["n_modes"] == 2
     assert_mean(draws.array[..., 0] > 4, 0.2)
 
 

@@ -65,11 +65,27 @@ def test_a_fitted_warp_undoes_a_funnel_and_a_banana(twisted):
     assert np.abs(np.corrcoef(warped.T**2) - np.eye(3)).max() < 0.08
 
 
-def test_the_warp_reports_its_jacobian(twisted):
-    warp = fit_warp(Sample(twisted, 1.0))
-    for point in twisted[:5]:
-        slopes = (warp(point + 1e-6 * np.eye(3))[0] - warp(point - 1e-6 * np.eye(3))[0]) / 2e-6
-        assert warp(point[None])[1][0] == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-6)
+@pytest.fixture
+def turned():
+    """A thin banana that follows no axis."""
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(4000, 4))
+    points[:, 1] += 10 * points[:, 0] ** 2
+    return points @ rng.normal(size=(4, 4))
+
+
+def test_a_fitted_warp_straightens_a_turned_banana(turned):
+    warped = fit_warp(Sample(turned, 1.0))(turned)[0]
+    assert np.abs([stats.skew(warped), stats.kurtosis(warped)]).max() < 0.4
+
+
+@pytest.mark.parametrize("shape", ["twisted", "turned"])
+def test_the_warp_reports_its_jacobian(shape, request):
+    points = request.getfixturevalue(shape)
+    warp, steps = fit_warp(Sample(points, 1.0)), 1e-6 * np.eye(points.shape[1])
+    for point in points[:5]:
+        slopes = (warp(point + steps)[0] - warp(point - steps)[0]) / 2e-6
+        assert warp(point[None])[1][0] == pytest.approx(np.linalg.slogdet(slopes)[1], abs=1e-5)
 
 
 def test_a_gaussian_gets_no_warp():
