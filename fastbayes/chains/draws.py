@@ -220,7 +220,7 @@ class Draws:
         """Return an ``InferenceData`` under ArviZ 0.x, and a ``DataTree`` under ArviZ 1.x."""
         import arviz
 
-        groups = {"posterior": {name: self[name] for name in self}}
+        groups: Any = {"posterior": {name: self[name] for name in self}}
         if self.log_density is not None:
             groups["sample_stats"] = {"lp": self.log_density}
         if arviz.__version__.startswith("0."):

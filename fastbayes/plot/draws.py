@@ -140,7 +140,7 @@ def _panels(
     if np.ndim(ax) or len(cells) == 1:
         if np.size(ax) != n_rows * n_columns:
             raise ValueError(f"ax must be one Axes, or {n_rows} by {n_columns} of them.")
-        grid = np.reshape(ax, shape)
+        grid: Any = np.reshape(ax, shape)
         for cell in set(np.ndindex(shape)) - set(cells):
             grid[cell].set_axis_off()
         return ax, {cell: grid[cell] for cell in cells}

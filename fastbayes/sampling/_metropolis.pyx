@@ -237,7 +237,9 @@ cdef class CrankNicolson(LocalMove):
         self.tune()
         return 0
 
-    cdef void propose(self, StudentMixture mixture, Py_ssize_t walker, double *point) noexcept nogil:
+    cdef void propose(
+        self, StudentMixture mixture, Py_ssize_t walker, double *point
+    ) noexcept nogil:
         cdef Stream *stream = self.walkers.stream(walker)
         cdef Py_ssize_t dim, slot = self.scores.current(self.walkers, walker)
         cdef Py_ssize_t component = mixture.pick(&self.scores.parts[slot, 1, 0], stream)

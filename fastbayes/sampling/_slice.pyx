@@ -65,10 +65,11 @@ cdef class SliceSweep(Move):
     cdef void begin(self, Py_ssize_t walker, Py_ssize_t dim) noexcept nogil:
         cdef Stream *stream = self.walkers.stream(walker)
         cdef Search *search = self.searches + walker
+        cdef double width = self._widths[walker, dim]
         search.phase, search.misses = LEFT, 0
         search.level = self.walkers.current_values[walker] - exponential(stream)
-        search.left = self.walkers.current[walker, dim] - self._widths[walker, dim] * uniform(stream)
-        search.right = search.left + self._widths[walker, dim]
+        search.left = self.walkers.current[walker, dim] - width * uniform(stream)
+        search.right = search.left + width
         search.left_steps = below(stream, MOST_STEPS)
         search.right_steps = MOST_STEPS - 1 - search.left_steps
 
@@ -123,6 +124,6 @@ cdef class SliceSweep(Move):
         return n_left
 
     cdef void tune(self, Py_ssize_t walker, Py_ssize_t dim, double jump) noexcept nogil:
-        cdef double gain = pow(2.0 + self.n_steps, -0.6)
+        cdef double gain = pow(2.0 + self.n_steps, -0.6), width = self._widths[walker, dim]
         if jump > 0:
-            self._widths[walker, dim] *= pow(WIDTH_PER_JUMP * jump / self._widths[walker, dim], gain)
+            self._widths[walker, dim] = width * pow(WIDTH_PER_JUMP * jump / width, gain)

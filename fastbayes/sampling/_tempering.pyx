@@ -32,7 +32,7 @@ cdef class Rungs:
         self.reference_values = np.repeat(
             reference.score(walkers.points)[0][:, None], n_rungs, axis=1
         )
-        self._log_steps = self.log_steps = np.tile(np.asarray(log_steps, float), (walkers.n_walkers, 1))
+        self._log_steps = self.log_steps = np.full((walkers.n_walkers, n_rungs), log_steps, float)
 
 
 cdef class Ladder(Move):
@@ -111,9 +111,9 @@ cdef class Ladder(Move):
             self.rungs._log_steps[walker, rung] += (accepted - 0.3) * pow(4.0 + self.n_steps, -0.6)
 
     cdef inline void put(
-        self, Py_ssize_t walker, Py_ssize_t rung, const double *point, double value, double reference
+        self, Py_ssize_t walker, Py_ssize_t rung, const double *x, double value, double reference
     ) noexcept nogil:
-        memcpy(&self.rungs.points[walker, rung, 0], point, self.walkers.n_dims * sizeof(double))
+        memcpy(&self.rungs.points[walker, rung, 0], x, self.walkers.n_dims * sizeof(double))
         self.rungs.values[walker, rung] = value
         self.rungs.reference_values[walker, rung] = reference
 
@@ -129,7 +129,8 @@ cdef class Ladder(Move):
             cold, value = &self.walkers.current[walker, 0], self.walkers.current_values[walker]
             reference = self.reference_at(cold)
         else:
-            cold, value = &self.rungs.points[walker, rung + 1, 0], self.rungs.values[walker, rung + 1]
+            cold = &self.rungs.points[walker, rung + 1, 0]
+            value = self.rungs.values[walker, rung + 1]
             reference = self.rungs.reference_values[walker, rung + 1]
         log_ratio = (self.betas[rung + 1] - self.betas[rung]) * (
             (hot_value - hot_reference) - (value - reference)

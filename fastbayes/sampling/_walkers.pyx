@@ -184,7 +184,7 @@ cdef class Kernel:
             (points.shape[1], points.shape[2]) != (n_walkers, walkers.n_dims)
             or (walkers.n_dims > 1 and n_draws and points.strides[2] != sizeof(double))
             or (log_densities.shape[0], log_densities.shape[1]) != (n_draws, n_walkers)
-            or (origins is not None and (origins.shape[0], origins.shape[1]) != (n_draws, n_walkers))
+            or (origins is not None and np.shape(origins) != (n_draws, n_walkers))
         ):
             raise ValueError("The records do not fit the walkers.")
         self.n_recorded = 0

@@ -1,8 +1,8 @@
 """A triangular change of variables that straightens bananas and opens funnels.
 
-With u the standardised point, turned by a matrix if the bend does not follow the axes, each
- row replaces one coordinate by z = (u - mean) / exp(log scale).
-The mean is quadratic, and the log scale piecewise linear, in coordinates that no later row replaces.
+Let u be the standardised point, turned by a matrix if the bend does not follow the axes. Each row
+replaces one coordinate by z = (u - mean) / exp(log scale). The mean is quadratic, and the log scale
+piecewise linear, in coordinates that no later row replaces.
 """
 
 from libc.math cimport exp, fmax, fmin
@@ -15,10 +15,8 @@ cdef enum:
 
 MOST_TURNED_DIMS = TURN_DIMS
 KNOT = 0.5
-TERM = np.dtype(
-    [("source", np.intp), *((name, float) for name in "linear square slope low_bend high_bend".split())],
-    align=True,
-)
+COEFFICIENTS = ("linear", "square", "slope", "low_bend", "high_bend")
+TERM = np.dtype([("source", np.intp), *((name, float) for name in COEFFICIENTS)], align=True)
 ROW = np.dtype(
     [("target", np.intp), ("n_terms", np.intp), ("mean", float), ("log_scale", float)], align=True
 )
@@ -47,7 +45,8 @@ cdef class Warp:
                 raise ValueError("A row may depend only on coordinates that no later row replaces.")
             pending.remove(target)
         self.rows = np.array(
-            [(target, len(terms), mean, scale) for target, (mean, scale, terms) in rows.items()], ROW
+            [(target, len(terms), mean, scale) for target, (mean, scale, terms) in rows.items()],
+            ROW,
         )
         self.terms = np.concatenate([terms for _, _, terms in rows.values()], dtype=TERM)
         self.spreads = np.asarray(self.terms)["slope"].any()

@@ -6,7 +6,6 @@ partial redraw within one component, and a random walk. Slice sweeps join in whi
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from ._walkers import Move, Walkers
 from .fitting import Sample, blend, envelope, lightest_dof, within_factor
 from .modes import Mode, Search, guessed_scales
 from .proposal import Fit, mode_mixture
-from .team import Team, Window
+from .team import Indices, Team, Window
 from .warm_up import Method, Plan
 
 FRESH, PARTIAL, WALK, SLICE, HOP = range(5)
@@ -34,7 +33,7 @@ FIRST_SWEEPS = 32
 LEAST_WINDOW_SIZE = 200
 
 
-def interleaved(counts: Sequence[int] | Floats) -> Floats:
+def interleaved(counts: Indices) -> Indices:
     """Return a cycle in which each move's steps are spread evenly."""
     moves = np.repeat(np.arange(len(counts)), counts)
     times = np.concatenate([(np.arange(count) + 0.5) / max(count, 1) for count in counts])
@@ -148,10 +147,10 @@ class AdaptiveMetropolis(Method):
             Independence(block, self.hops),
         ]
 
-    def _cycle(self) -> Floats:
+    def _cycle(self) -> Indices:
         return interleaved(self._steps())
 
-    def _steps(self) -> Floats:
+    def _steps(self) -> Indices:
         """A sweep takes about 5 evaluations for each coordinate; keep those under half."""
         repeats = math.ceil(5 * self.team.n_dims / CYCLE) if self.counts[SLICE] else 1
         return np.where(np.arange(len(self.counts)) == SLICE, 1, repeats) * self.counts

@@ -64,6 +64,7 @@ class BlockWalk:
         if self.bounds is not None:
             density = Unconstrained(density, self.bounds)
         self.walkers = Walkers(density, np.zeros((1, n_dims)), [0.0], [key])
+        self.value: Any = None
         self._adopt(state[name])
         self.n_steps = min(MOST_STEPS, n_dims + 1)
         self._walk_with(guessed_scales(self.walkers.points[0]))

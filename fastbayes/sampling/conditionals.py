@@ -88,9 +88,10 @@ def gibbs(
     settings = RunSettings(
         n_chains, n_warmup, n_draws, max_time, 1 if n_jobs is None else n_jobs, progress
     )
+    check_room(n_chains or 1, n_draws or 100, 1)
     starts = _checked_starts(conditionals, start, n_chains)
     n_values = max(1, sum(np.size(starts[0][name]) for name in conditionals))
-    check_room(len(starts), n_draws or 1, n_values)
+    check_room(len(starts), n_draws or 100, n_values)
     keys = stream_keys(random_state, len(starts))
     chains = [_Chain(conditionals, *pair) for pair in zip(starts, keys, strict=True)]
     n_groups = min(settings.n_threads, len(chains))

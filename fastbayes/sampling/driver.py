@@ -28,7 +28,7 @@ from .arguments import (
 from .density import as_density
 from .methods import Ensemble, OwnProposal, Slices
 from .record import Record
-from .team import Team
+from .team import Indices, Team
 from .tempering import Tempering
 from .warm_up import Method, Plan
 
@@ -40,8 +40,7 @@ METHODS: dict[str, type[Method]] = {
     "tempering": Tempering,
 }
 DEFAULT_CHAINS = 4
-MOST_AUTOMATIC_DIMS = 500
-MOST_JOINT_DIMS = 2000
+MOST_DIMS = {"auto": 500, "ensemble": 500, "metropolis": 2000, "tempering": 2000}
 FIRST_DRAWS = 4000
 MOST_KEPT_VALUES = 2**25
 
@@ -140,7 +139,8 @@ def sample(
     n_chains = n_chains or (len(starts) if len(starts) > 1 else None)
     sizes = _ensemble_sizes(n_chains, n_dims) if method == "ensemble" else None
     n_chains = n_chains or (sum(sizes) if sizes else DEFAULT_CHAINS)
-    check_room(n_chains, n_draws or 1, n_dims)
+    first = max(100, math.ceil(FIRST_DRAWS / n_chains))
+    check_room(n_chains, n_draws or first, n_dims)
     master, *keys = stream_keys(random_state, 1 + max(2, n_chains))
 
     density = as_density(
@@ -167,7 +167,6 @@ def sample(
     mover = OwnProposal(team, plan, rng, proposal) if proposal else METHODS[method](team, plan, rng)
     record = Record(mover, kept, transform, shapes)
 
-    first = max(100, math.ceil(FIRST_DRAWS / n_chains))
     budget = Budget(first, max(first, MOST_KEPT_VALUES // (n_chains * n_dims)))
     with draws_attached(record.draws_so_far):
         converged = run_chains(
@@ -190,11 +189,11 @@ def _resolved(method: str, n_dims: int, proposal: Any) -> Any:
         if method not in ("auto", "metropolis"):
             raise ValueError(f'proposal needs method="metropolis"; got method={method!r}.')
         return "metropolis"
-    if method == "auto" and n_dims > MOST_AUTOMATIC_DIMS:
-        return "gibbs"
-    if method != "gibbs" and n_dims > MOST_JOINT_DIMS:
+    if n_dims > MOST_DIMS.get(method, n_dims):
+        if method == "auto":
+            return "gibbs"
         raise ValueError(
-            f"method={method!r} takes at most {MOST_JOINT_DIMS} parameters, and start has "
+            f"method={method!r} takes at most {MOST_DIMS[method]} parameters, and start has "
             f'{n_dims}. Use method="gibbs".'
         )
     return method
@@ -202,7 +201,7 @@ def _resolved(method: str, n_dims: int, proposal: Any) -> Any:
 
 def _chains(
     density: Density, starts: Floats, heights: Floats, keys: list[int], n_threads: int
-) -> tuple[list[Walkers], Floats]:
+) -> tuple[list[Walkers], Indices]:
     chains = np.arange(len(keys))
     blocks = []
     for block in np.array_split(chains, min(n_threads, len(keys))):
@@ -224,7 +223,7 @@ def _ensembles(
     keys: list[int],
     sizes: tuple[int, int],
     n_chains: int,
-) -> tuple[list[Walkers], Floats]:
+) -> tuple[list[Walkers], Indices]:
     """The chains are dealt to the ensembles in turn. Any further walkers only help."""
     blocks = []
     for side, size in enumerate(sizes):

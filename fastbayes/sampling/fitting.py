@@ -25,7 +25,7 @@ class Sample:
 
 def lower_factor(directions: Floats) -> Floats:
     """Return the Cholesky factor of directions' directions, without squaring its condition."""
-    upper = np.linalg.qr(directions, mode="r")
+    upper = np.asarray(np.linalg.qr(directions, mode="r"))
     diagonal = np.diagonal(upper)
     lower = (upper * np.where(diagonal < 0, -1, 1)[:, None]).T
     # Rounding can leave a pivot of zero, and every factor gets inverted.
@@ -87,7 +87,7 @@ def merit(mixture: StudentMixture, points: Floats) -> float:
 
 
 def _improved(parent: StudentMixture, sample: Sample, n_iterations: int) -> StudentMixture:
-    """EM. Each component is estimated in its parent's white coordinates, and shrunk towards them."""
+    """EM, with each component shrunk towards the axes in which its parent is white."""
     n_dims, mixture, dof = parent.n_dims, parent, parent.dofs[0]
     # Shape (component, coordinate, point), so that the long axis is the contiguous one.
     white = parent.inverses @ (np.ascontiguousarray(sample.points.T) - parent.means[:, :, None])

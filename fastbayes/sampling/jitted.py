@@ -54,7 +54,7 @@ class JittedDensity(CompiledDensity):
         for point in points[:1], points[:1] * (1 + 1e-6) + 1e-6:
             self(point, False)
             arrays = [leaf for leaf in _leaves(self.args) if isinstance(leaf, np.ndarray)]
-            states.add(tuple(zlib.crc32(x.ravel("K")) for x in arrays if x.flags.writeable))
+            states.add(tuple(zlib.crc32(x.ravel("K").data) for x in arrays if x.flags.writeable))
         try:
             pool = numba.threading_layer()
         except ValueError:  # no parallel function has run
@@ -94,14 +94,15 @@ def _entry_point(function: Any, argument_types: Any) -> Any:
     if signature is None or not isinstance(signature.return_type, types.Float | types.Integer):
         return None
 
-    @intrinsic
-    def load_arguments(typing_context: Any, address: Any) -> Any:
+    def load(typing_context: Any, address: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             model = context.data_model_manager[argument_types]
             pointer = builder.bitcast(values[0], model.get_data_type().as_pointer())
             return model.load_from_data_pointer(builder, pointer)
 
         return argument_types(address), generate
+
+    load_arguments: Any = intrinsic(load)
 
     def entry(n_dims: int, point: Any, address: Any) -> float:
         arguments = (numba.carray(point, n_dims),) + load_arguments(address)  # noqa: RUF005

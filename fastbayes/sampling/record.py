@@ -7,7 +7,7 @@ from ..chains.diagnostics import Floats
 from ..chains.draws import Draws
 from ._bounds import Bounds
 from ._walkers import IMPROPER, Interrupted
-from .team import Window
+from .team import Indices, Window
 from .warm_up import Method
 
 BATCH_VALUES = 2**24
@@ -19,7 +19,7 @@ class Record:
     def __init__(
         self,
         method: Method,
-        kept: Floats,
+        kept: Indices,
         bounds: Bounds | None,
         shapes: dict[str, tuple[int, ...]],
     ) -> None:

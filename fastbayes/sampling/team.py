@@ -8,11 +8,13 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..chains._control import Control
 from ..chains.diagnostics import Floats, ess_bulk
 from ._walkers import Interrupted, Kernel, Move, Walkers
+
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)

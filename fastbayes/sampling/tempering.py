@@ -15,7 +15,7 @@ from ._walkers import Move, Walkers
 from .adaptive import HOP, SLICE, WALK, AdaptiveMetropolis, interleaved
 from .fitting import envelope, lower_factor, within_factor
 from .modes import Search
-from .team import Team, Window
+from .team import Indices, Team, Window
 from .warm_up import Plan
 
 LADDER = HOP + 1
@@ -74,5 +74,5 @@ class Tempering(AdaptiveMetropolis):
             moves.append(Ladder(block, self.rungs[block], self.betas, self.hot_factor))
         return moves
 
-    def _cycle(self) -> Floats:
-        return interleaved([*self._steps(), self._steps().sum() if self.rungs else 0])
+    def _cycle(self) -> Indices:
+        return interleaved(np.append(self._steps(), self._steps().sum() if self.rungs else 0))

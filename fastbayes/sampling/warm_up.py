@@ -65,7 +65,7 @@ class Method:
         return {"method": self.name, "steps_per_draw": self.spacing}
 
     def scatter(self, scales: Floats) -> None:
-        """Jog the walkers off their starts, which are often special: all zeros is a funnel's neck."""
+        """Jog the walkers off their starts: all zeros, for one, lies on a funnel's axis."""
         team = self.team
         if self.plan.n_warmup == 0:
             return

@@ -181,4 +181,5 @@ def _pruned(gram: Floats, right: Floats) -> Floats:
 
 
 def _solve(gram: Floats, right: Floats) -> Floats:
-    return np.linalg.solve(gram + np.diag(1e-13 * np.diagonal(gram) + 1e-12), right)
+    ridge = np.diag(1e-13 * np.diagonal(gram) + 1e-12)
+    return np.asarray(np.linalg.solve(gram + ridge, right), dtype=float)

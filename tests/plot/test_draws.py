@@ -6,10 +6,9 @@ import pytest
 import fastbayes as fb
 
 pytest.importorskip("matplotlib").use("agg")
-
-import matplotlib.pyplot as plt
-
-from fastbayes.plot.draws import corner, trace
+plt = pytest.importorskip("matplotlib.pyplot")
+plots = pytest.importorskip("fastbayes.plot.draws")
+corner, trace = plots.corner, plots.trace
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 

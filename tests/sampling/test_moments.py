@@ -6,6 +6,7 @@ from scipy import stats
 
 import fastbayes as fb
 from bench.workloads import sampling as workloads
+from fastbayes.sampling.adaptive import AdaptiveMetropolis
 from tests.sampling.targets import assert_mean, two_modes
 
 pytestmark = pytest.mark.filterwarnings("error::fastbayes.ConvergenceWarning")
@@ -89,11 +90,18 @@ def test_a_second_mode_is_found_from_one_start(method):
     assert_mean(draws.array[..., 0] > 4, 0.2)
 
 
-def test_a_mode_that_tempering_stumbles_on_joins_the_proposal(monkeypatch):
-    monkeypatch.setattr("fastbayes.sampling.modes.MOST_SCOUTED", 0)
-    draws = fb.sample(two_modes, [0, 0], args=(8.0,), method="tempering", random_state=0)
+def test_a_chain_that_strays_into_an_unknown_mode_makes_it_known(monkeypatch):
+    begin = AdaptiveMetropolis.begin
+
+    def begin_then_stray(method, search):
+        begin(method, search)
+        block = method.team.blocks[0]
+        block.points[0], block.log_densities[0] = 1e4, two_modes(np.full(2, 1e4), 1e4)
+
+    monkeypatch.setattr(AdaptiveMetropolis, "begin", begin_then_stray)
+    draws = fb.sample(two_modes, [0, 0], args=(1e4,), random_state=0)
     assert draws.info["n_modes"] == 2
-    assert_mean(draws.array[..., 0] > 4, 0.2)
+    assert_mean(draws.array[..., 0] > 5e3, 0.2)
 
 
 def test_tempering_crosses_ground_where_the_density_is_zero():

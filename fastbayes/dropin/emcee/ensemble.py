@@ -209,7 +209,7 @@ class EnsembleSampler:
         state = self._first_state(initial_state, given, check=not skip_initial_state_check)
         stepper = self._stepper(state, tune)
         self._previous_state = State(state, copy=True)
-        if store:
+        if store and iterations is not None:
             self.backend.grow(iterations, state.blobs)
         # A backend with a save_step of its own must see every step.
         stepwise = store and type(self.backend).save_step is not Backend.save_step
@@ -298,7 +298,7 @@ class EnsembleSampler:
         return self.backend.get_last_sample()
 
     def get_autocorr_time(self, **options: Any) -> Floats:
-        """Return each parameter's autocorrelation time. It takes discard, thin, c, tol and quiet."""
+        """Return the autocorrelation times. It takes discard, thin, c, tol and quiet."""
         return self.backend.get_autocorr_time(**options)
 
     @property

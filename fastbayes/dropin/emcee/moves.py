@@ -52,7 +52,7 @@ class Move:
     def update(
         self, old_state: State, new_state: State, accepted: Mask, subset: Mask | None = None
     ) -> State:
-        """Copy in the accepted rows of ``new_state``, which has one for each walker of ``subset``."""
+        """Copy in the accepted rows of ``new_state``, which holds the walkers of ``subset``."""
         walkers = np.arange(len(accepted)) if subset is None else np.flatnonzero(subset)
         rows = np.flatnonzero(accepted[walkers])
         old_state.coords[walkers[rows]] = new_state.coords[rows]
@@ -201,8 +201,8 @@ class RedBlueMove(Move):
     def _check(self, nwalkers: int, ndim: int) -> None:
         if nwalkers < 2 * ndim and not self.live_dangerously:
             raise RuntimeError(
-                f"{nwalkers} walkers are too few for {ndim} parameters: use at least {2 * ndim}, or "
-                "give the move live_dangerously=True."
+                f"{nwalkers} walkers are too few for {ndim} parameters: use at least {2 * ndim}, "
+                "or give the move live_dangerously=True."
             )
 
     def _compiled(self, walkers: Walkers) -> _ensemble.EnsembleMove:
@@ -274,7 +274,8 @@ class DESnookerMove(RedBlueMove):
     """
 
     def __init__(self, gammas: float = 1.7, **splitting: Any) -> None:
-        super().__init__(**{"nsplits": 4} | splitting)
+        splitting.setdefault("nsplits", 4)
+        super().__init__(**splitting)
         self.gammas = gammas
 
     def _engine(self, walkers: Walkers, *groups: Any) -> _ensemble.EnsembleMove:
