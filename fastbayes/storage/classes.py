@@ -1,0 +1,68 @@
+"""The classes of fastbayes that a file may name. Loading builds no other.
+
+A key is the name in files, and never changes. Its value says where the class lives today.
+"""
+
+from functools import cache
+from importlib import import_module
+
+PLACES = {
+    "BayesianLinearRegression": "regression.linear.BayesianLinearRegression",
+    "DirichletProcessMixture": "mixture.estimators.DirichletProcessMixture",
+    "FiniteMixture": "mixture.estimators.FiniteMixture",
+    "ModelAveragingRegressor": "regression.averaging.ModelAveragingRegressor",
+    # Results
+    "Draws": "chains.draws.Draws",
+    "Estimate": "inference.estimate.Estimate",
+    "Fingerprint": "inference.fingerprint.Fingerprint",
+    # Priors
+    "Flat": "priors.reference.Flat",
+    "Jeffreys": "priors.reference.Jeffreys",
+    "NormalInverseGamma": "priors.conjugate.NormalInverseGamma",
+    "NormalInverseWishart": "priors.conjugate.NormalInverseWishart",
+    # Families
+    "Bernoulli": "families.binomial.Bernoulli",
+    "Binomial": "families.binomial.Binomial",
+    "Categorical": "families.categorical.Categorical",
+    "Exponential": "families.rates.Exponential",
+    "Gaussian": "families.gaussian.Gaussian",
+    "Multinomial": "families.multinomial.Multinomial",
+    "Poisson": "families.rates.Poisson",
+    # Families bound to a table
+    "BinomialModel": "families.binomial.BinomialModel",
+    "CategoricalModel": "families.categorical.CategoricalModel",
+    "ExponentialModel": "families.rates.ExponentialModel",
+    "IndependentModel": "families.gaussian.IndependentModel",
+    "KnownSdModel": "families.gaussian.KnownSdModel",
+    "LearnedWishartModel": "families.gaussian.LearnedWishartModel",
+    "MultinomialModel": "families.multinomial.MultinomialModel",
+    "PoissonModel": "families.rates.PoissonModel",
+    "WishartModel": "families.gaussian.WishartModel",
+    # Rows
+    "Scaling": "rows.scaling.Scaling",
+    "Table": "rows.table.Table",
+    # Mixtures
+    "MixtureDiagnosis": "mixture.fitting.Diagnosis",
+    "MixtureDraw": "mixture.uncertainty.Draw",
+    "MixtureGroupedDraw": "mixture.uncertainty.GroupedDraw",
+    "MixturePredictive": "mixture.predictive.Predictive",
+    "MixtureSnapshot": "mixture.chain.Snapshot",
+    # Regression
+    "DrawnSubsets": "regression.averaging._Drawn",
+    "LinearDesign": "regression.conjugate.Design",
+    "LinearNoise": "regression.conjugate.Noise",
+    "LinearPosterior": "regression.conjugate.LinearPosterior",
+    "Scatter": "regression.scatter.Scatter",
+}
+
+_NAMES = {f"fastbayes.{place}": name for name, place in PLACES.items()}
+
+
+def name_of(kind: type) -> str | None:
+    return _NAMES.get(f"{kind.__module__}.{kind.__qualname__}")
+
+
+@cache
+def class_named(name: str) -> type:
+    module, _, attribute = PLACES[name].rpartition(".")
+    return getattr(import_module(f"fastbayes.{module}"), attribute)

@@ -1,0 +1,90 @@
+"""From a JSON tree and stacks of arrays back to Python values. encoding.py lists the nodes."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .classes import PLACES, class_named
+from .container import Unreadable, damaged
+from .foreign import BUILDERS
+
+COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+
+
+def decode(tree: Any, stacks: list[NDArray[Any]]) -> Any:
+    try:
+        return _Decoder(stacks).value(tree)
+    except (Unreadable, ImportError):
+        raise
+    except Exception as error:  # constructors refuse a wrong argument each in their own way
+        raise damaged(f"a value in it cannot be rebuilt ({error!r})") from error
+
+
+class _Decoder:
+    def __init__(self, stacks: list[NDArray[Any]]) -> None:
+        self.stacks = stacks
+        self.arrays: dict[tuple[int, int], NDArray[Any]] = {}
+        self.completed: list[Any] = []
+
+    def value(self, node: Any) -> Any:
+        if type(node) is not list:
+            return node
+        tag = node[0]
+        if tag == "array" or tag == "transposed":
+            place = node[1], node[2]
+            if (array := self.arrays.get(place)) is None:
+                array = self.stacks[node[1]][node[2], ...]
+                array = self.arrays[place] = array if tag == "array" else array.T
+            return array
+        if tag == "again":
+            return self.completed[node[1]]
+        if tag == "scalar":
+            return self.stacks[node[1]][node[2]]
+        if tag == "float":
+            return float(node[1])
+        value = self.compound(tag, node)
+        self.completed.append(value)
+        return value
+
+    def compound(self, tag: str, node: list[Any]) -> Any:
+        value = self.value
+        if tag == "object":
+            return _maker(node[1])({key: value(each) for key, each in node[2].items()})
+        if tag in COLLECTIONS:
+            return COLLECTIONS[tag](map(value, node[1]))
+        if tag == "dict":
+            return dict(zip(list(map(value, node[1])), map(value, node[2]), strict=True))
+        if tag == "cells":
+            cells = np.fromiter(map(value, node[3]), object, len(node[3])).reshape(node[2])
+            return cells.astype("T") if node[1] == "T" else cells
+        if tag not in BUILDERS:
+            raise _unknown(tag)
+        return BUILDERS[tag](*map(value, node[1:]))
+
+
+@cache
+def _maker(name: str) -> Callable[[dict[str, Any]], Any]:
+    """A dataclass is built by its constructor, which checks the fields."""
+    if name not in PLACES:
+        raise _unknown(name)
+    kind: Any = class_named(name)
+    if dataclasses.is_dataclass(kind) and kind.__getstate__ is object.__getstate__:
+        return lambda state: kind(**state)  # type: ignore[operator]
+
+    def restore(state: dict[str, Any]) -> Any:
+        instance = object.__new__(kind)
+        getattr(instance, "__setstate__", vars(instance).update)(state)
+        return instance
+
+    return restore
+
+
+def _unknown(name: str) -> Unreadable:
+    return Unreadable(
+        f"holds a {name!r:.80}, which this version of fastbayes does not know. If a newer version "
+        "wrote it, upgrade fastbayes."
+    )
