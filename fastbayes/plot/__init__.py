@@ -1,5 +1,12 @@
 """Pictures of fitted models; needs the ``plot`` extra. Each takes ``ax`` and returns it."""
 
-from .draws import corner, trace
+from importlib.util import find_spec
 
-__all__ = ["corner", "trace"]
+import lazy_loader
+
+if find_spec("matplotlib") is None:
+    raise ModuleNotFoundError(
+        'fastbayes.plot needs matplotlib. Run `pip install "fastbayes[plot]"`.', name="matplotlib"
+    )
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
