@@ -2,7 +2,7 @@
 
 from .binomial import Bernoulli, Binomial
 from .categorical import Categorical
-from .gaussian import Gaussian
+from .gaussian import Gaussian, StudentT
 from .multinomial import Multinomial
 from .rates import Exponential, Poisson
 
@@ -14,4 +14,5 @@ __all__ = [
     "Gaussian",
     "Multinomial",
     "Poisson",
+    "StudentT",
 ]

@@ -36,6 +36,7 @@ cdef class DirichletKernel(CountKernel):
     cdef int weights_at  # in a predictive
     cdef const int32_t[::1] starts
     cdef const double[::1] shares
+    cdef const double[::1] trials  # of each group, in results
     cdef Buffer prior
     cdef Buffer _work
 
@@ -123,20 +124,42 @@ cdef class DirichletKernel(CountKernel):
                 logs[at] = weights[at] * inverse
         choice_kernels().log(logs, self.outcomes_size)
 
-    cdef void _describe_group(
-        self, Record predictive, int j, double trials, double *mean, double *covariance
+    cdef void _describe_outcome(
+        self, Record record, bint predictive, int j, int at, double trials, double *mean,
+        double *variance,
     ) noexcept nogil:
-        """The moments of the group's counts, where each outcome is a column."""
-        cdef const double *weights = predictive + self.weights_at
-        cdef double total = weights[self.outcomes_size + j]
-        cdef double spread = trials * (total + trials) / (total + 1.0) / (total * total)
-        cdef Py_ssize_t a, b
-        for a in range(self.starts[j], self.starts[j + 1]):
-            mean[a] = trials * weights[a] / total
-            for b in range(self.starts[j], self.starts[j + 1]):
-                covariance[a * self.n_columns + b] = (
-                    spread * weights[a] * ((total if a == b else 0.0) - weights[b])
+        """The moments of the count of outcome `at`, in group j."""
+        cdef double total, p, overdispersion = 1.0
+        if predictive:
+            total = record[self.weights_at + self.outcomes_size + j]
+            p, overdispersion = record[self.weights_at + at] / total, (total + trials) / (total + 1)
+        else:
+            p = exp(record[PAD + at])
+        mean[0], variance[0] = trials * p, trials * p * (1.0 - p) * overdispersion
+
+    # Unless a kernel says otherwise, each outcome is a column of the results.
+
+    cdef void describe_columns(
+        self, Record record, bint predictive, double *mean, double *variance
+    ) noexcept nogil:
+        cdef int j, at
+        for j in range(self.n_groups):
+            for at in range(self.starts[j], self.starts[j + 1]):
+                self._describe_outcome(
+                    record, predictive, j, at, self.trials[j], mean + at, variance + at
                 )
+
+    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
+        cdef Py_ssize_t j, a, b
+        cdef double total, pull
+        CountKernel.describe(self, predictive, mean, covariance)
+        for j in range(self.n_groups if self.n_columns == self.n_outcomes else 0):
+            total = predictive[self.weights_at + self.outcomes_size + j]
+            pull = (total + self.trials[j]) / ((total + 1.0) * self.trials[j])
+            for a in range(self.starts[j], self.starts[j + 1]):
+                for b in range(self.starts[j], self.starts[j + 1]):
+                    if a != b:
+                        covariance[a * self.n_columns + b] = -pull * mean[a] * mean[b]
 
 
 cdef class CategoricalKernel(DirichletKernel):
@@ -147,7 +170,7 @@ cdef class CategoricalKernel(DirichletKernel):
 
     def __init__(self, sizes, shares, strength, bint learned, unseen):
         super().__init__(sizes, shares, strength, learned)
-        self.unseen = np.array(unseen, dtype=float)
+        self.unseen, self.trials = np.array(unseen, dtype=float), np.ones(self.n_groups)
         self.n_columns, self.score_cost = self.n_outcomes, 8 * self.n_groups
         self.scratch_size = TILE * self.n_groups // 2
 
@@ -215,11 +238,6 @@ cdef class CategoricalKernel(DirichletKernel):
                 multiply(&product, (stats[PAD + at] - 1.0 + self.prior.data[at]) / (totals[j] - 1.0))
         return log_of(&product)
 
-    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
-        cdef int j
-        for j in range(self.n_groups):
-            self._describe_group(predictive, j, 1.0, mean, covariance)
-
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         cdef const double *weights = predictive + self.weights_at
         cdef double rest
@@ -237,7 +255,6 @@ cdef class BinomialKernel(DirichletKernel):
     """A column's outcomes are success and failure. With `per_row`, each column's trials follow
     the modelled columns, and `trials` serves only for results."""
 
-    cdef const double[::1] trials
     cdef bint per_row
     cdef bint single
 
@@ -339,25 +356,38 @@ cdef class BinomialKernel(DirichletKernel):
                 above.log += self._log_ways(cells[j], failures)
         return log_of(&above) - log_of(&below)
 
-    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
-        cdef const double *weights = predictive + self.weights_at
-        cdef double total, p
-        cdef Py_ssize_t j
-        for j in range(self.n_columns):
-            total = weights[self.outcomes_size + j]
-            p = weights[2 * j] / total
-            mean[j] = self.trials[j] * p
-            covariance[j * (self.n_columns + 1)] = (
-                mean[j] * (1.0 - p) * (total + self.trials[j]) / (total + 1.0)
-            )
-
-    cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
-        cdef const double *weights = predictive + self.weights_at
+    cdef void _results(
+        self, Record record, bint predictive, const double *trials, Stream *stream, double *out,
+        double *variance,
+    ) noexcept nogil:
+        """Write a draw, or without a stream the moments."""
+        cdef const double *weights = record + self.weights_at
         cdef double log_p, log_rest
         cdef int j
         for j in range(self.n_columns):
-            log_p = log_beta_variate(stream, weights[2 * j], weights[2 * j + 1], &log_rest)
-            row[j] = binomial(stream, <int64_t>self.trials[j], fmin(exp(log_p), 1.0))
+            if stream == NULL:
+                self._describe_outcome(
+                    record, predictive, j, 2 * j, trials[j], out + j, variance + j
+                )
+            else:
+                log_p = log_beta_variate(stream, weights[2 * j], weights[2 * j + 1], &log_rest)
+                out[j] = binomial(stream, <int64_t>trials[j], fmin(exp(log_p), 1.0))
+
+    cdef void describe_columns(
+        self, Record record, bint predictive, double *mean, double *variance
+    ) noexcept nogil:
+        self._results(record, predictive, &self.trials[0], NULL, mean, variance)
+
+    cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
+        self._results(predictive, True, &self.trials[0], stream, row, NULL)
+
+    cdef void fill(
+        self, Tile *tile, int row, Record predictive, Stream *stream, double *out
+    ) noexcept nogil:
+        cdef const double *trials = &self.trials[0]
+        if self.per_row:
+            trials = tile.rows + row * tile.stride + self.n_columns
+        self._results(predictive, True, trials, stream, out, out + self.n_columns)
 
 
 # The cells of a multinomial row. Its nonzero counts stay in a CSR matrix, at these addresses.
@@ -385,11 +415,9 @@ cdef class MultinomialKernel(DirichletKernel):
     """A predictive has no logs, which sparse rows would seldom read. `trials` is the total of a
     row in results."""
 
-    cdef double trials
-
     def __init__(self, shares, strength, bint learned, double trials):
         super().__init__([len(shares)], shares, strength, learned)
-        self.n_columns, self.trials = self.n_outcomes, trials
+        self.n_columns, self.trials = self.n_outcomes, np.full(1, trials)
         self.score_cost = 8 * min(trials, self.n_outcomes)
         self.weights_at, self.scratch_size = PAD, 2 * TILE
         self.predictive_size = self.seat_size = PAD + self.table_size
@@ -460,14 +488,11 @@ cdef class MultinomialKernel(DirichletKernel):
         multiply_rising(&below, seat[PAD + self.outcomes_size] - bag.trials, bag.trials)
         return log_of(&above) - log_of(&below)
 
-    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
-        self._describe_group(predictive, 0, self.trials, mean, covariance)
-
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         """Each outcome takes a beta-binomial share of the trials that remain."""
         cdef const double *weights = predictive + PAD
         cdef double rest = weights[self.outcomes_size], log_p, log_rest
-        cdef int64_t trials = <int64_t>self.trials
+        cdef int64_t trials = <int64_t>self.trials[0]
         cdef int at, last = self.n_outcomes - 1
         memset(row, 0, self.n_outcomes * sizeof(double))
         for at in range(last):

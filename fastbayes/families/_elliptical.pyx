@@ -1,7 +1,7 @@
 """What the kernels with a full covariance share: statistics as moments, records as ellipses."""
 
-from libc.math cimport M_LN2, exp, fabs, sqrt
-from libc.stdint cimport int32_t
+from libc.math cimport M_LN2, exp, fabs, fmax, sqrt
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
 from fastbayes.core._matrix cimport (
@@ -10,13 +10,20 @@ from fastbayes.core._matrix cimport (
     ellipse_size,
     matrix_kernels,
     moments_size,
+    origin_of,
     sum_of,
     unwhiten,
     whitener_of,
 )
 from fastbayes.core._random cimport log_gamma_variate, normal
 from fastbayes.core._special cimport log_gamma
-from fastbayes.core._tile cimport Record, Tile, padded
+from fastbayes.core._tile cimport padded
+from fastbayes.families._holes cimport (
+    fill_holes,
+    holes_scratch_size,
+    rows_with_holes,
+    score_with_holes,
+)
 
 
 cdef double log_multigamma(double dof, int d) noexcept nogil:
@@ -28,13 +35,21 @@ cdef double log_multigamma(double dof, int d) noexcept nogil:
     return total
 
 
+cdef Drift normal_drift(double norm, double shift, double rise, int d) noexcept nogil:
+    """A whitened row z becomes A z + e, with |A' A - I| <= norm and |e|^2 = shift, and the peak
+    rises. |z|^2 changes by at most norm |z|^2 + 2 |A| |e| |z| + |e|^2, and 2 |z| <= |z|^2 / r + r
+    at a typical radius r."""
+    cdef double pull = sqrt((1.0 + norm) * shift), radius = sqrt(d + 12.0)
+    return Drift(norm + pull / radius, 0.5 * (pull * radius + shift) + fabs(rise))
+
+
 cdef class EllipticalKernel(Kernel):
     def __init__(self, int d):
         self.ops = matrix_kernels()
         self.n_columns, self.stride = d, padded(d)
         self.stats_size = moments_size(d)
         self.parameters_size = self.predictive_size = ellipse_size(d)
-        self.scratch_size = 4 * self.stride
+        self.scratch_size = 4 * self.stride + holes_scratch_size(d)
         self.score_cost = d * (d + 3) / 2.0
         self._work = Buffer((d + 3) * self.stride + ellipse_size(d))
         self._matrix = self._work.data
@@ -42,14 +57,43 @@ cdef class EllipticalKernel(Kernel):
         self._vectors = self._mean + self.stride
         self._ellipse = <Ellipse *>(self._vectors + 2 * self.stride)
 
+    def use_rows(self, rows):
+        holes_per_row = rows.holes_per_row()
+        self._whole = holes_per_row is None
+        if not self._whole:
+            self.holes = Holes(self.n_columns, holes_per_row)
+            self.collapsible, self.bounded, self.has_latents = False, False, True
+            self.score_cost *= 3
+
     cdef void accumulate(self, Tile *tile, const int32_t *labels, double *table) noexcept nogil:
-        self.ops.accumulate(tile, self.n_columns, labels, NULL, table, self.stats_size)
+        self._accumulate(tile, labels, NULL, table)
+
+    cdef void _accumulate(
+        self, Tile *tile, const int32_t *labels, const double *weights, double *table
+    ) noexcept nogil:
+        cdef int row, n_patched = 0 if self.holes is None else tile.count
+        for row in range(n_patched):
+            if self.holes.in_row(tile, row):
+                self.holes.patch(tile, row)
+        self.ops.accumulate(tile, self.n_columns, labels, weights, table, self.stats_at(1))
+        for row in range(n_patched):
+            if self.holes.in_row(tile, row):
+                self.holes.reopen(tile, row)
 
     cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil:
+        self._add_row(tile, row, sign, sign, stats)
+
+    cdef void _add_row(
+        self, Tile *tile, int row, double count, double weight, double *stats
+    ) noexcept nogil:
+        if self.holes is not None:
+            self.holes.patch(tile, row)
         self.ops.add_row(
-            tile.rows + row * tile.stride, self.n_columns, sign, sign, <Moments *>stats,
+            tile.rows + row * tile.stride, self.n_columns, count, weight, <Moments *>stats,
             tile.scratch,
         )
+        if self.holes is not None:
+            self.holes.reopen(tile, row)
 
     cdef void merge(self, double *into, Record other) noexcept nogil:
         self.ops.merge(<Moments *>into, <const Moments *>other, self.n_columns, self._vectors)
@@ -64,7 +108,77 @@ cdef class EllipticalKernel(Kernel):
             sums[at] *= factor
 
     cdef void score(self, Tile *tile, Record *parameters, int count, double *out) noexcept nogil:
-        self.ops.score_normal(tile.columns, self.n_columns, parameters, count, out)
+        self._score(tile, parameters, count, False, out)
+
+    cdef void score_predictive(
+        self, Tile *tile, Record *predictives, int count, double *out
+    ) noexcept nogil:
+        self._score(tile, predictives, count, self.student_predictive, out)
+
+    cdef void _score(
+        self, Tile *tile, Record *ellipses, int count, bint student, double *out
+    ) noexcept nogil:
+        cdef uint32_t mask = 0 if self._whole else rows_with_holes(tile, self.n_columns)
+        if ~mask:
+            self._score_whole(tile, ellipses, count, student, out)
+        if mask:
+            score_with_holes(tile, self.n_columns, mask, ellipses, count, student, out)
+
+    cdef void _score_whole(
+        self, Tile *tile, Record *ellipses, int count, bint student, double *out
+    ) noexcept nogil:
+        if student:
+            self.ops.score_student(tile.columns, self.n_columns, ellipses, count, out)
+        else:
+            self.ops.score_normal(tile.columns, self.n_columns, ellipses, count, out)
+
+    cdef void draw_latents(
+        self, Tile *tile, const int32_t *labels, Record parameters, Stream *stream
+    ) noexcept nogil:
+        cdef int row
+        for row in range(0 if self.holes is None else tile.count):
+            if self.holes.in_row(tile, row):
+                fill_holes(
+                    tile.rows + row * tile.stride, self.n_columns,
+                    <const Ellipse *>(parameters + self.parameters_at(labels[row])), False, stream,
+                    tile.scratch, tile.scratch + self.stride,
+                )
+                self.holes.keep(tile, row, tile.scratch)
+
+    cdef void fill(
+        self, Tile *tile, int row, Record predictive, Stream *stream, double *out
+    ) noexcept nogil:
+        fill_holes(
+            tile.rows + row * tile.stride, self.n_columns, <const Ellipse *>predictive,
+            self.student_predictive, stream, out, tile.scratch,
+        )
+
+    cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
+        cdef const Ellipse *ellipse = <const Ellipse *>predictive
+        cdef int j, d = self.n_columns
+        cdef double log_square, width = sqrt(ellipse.spread)
+        if self.student_predictive:
+            log_square = M_LN2 + log_gamma_variate(stream, -ellipse.slope - 0.5 * d)
+            width = exp(-0.5 * fmax(log_square, -200.0)) / sqrt(ellipse.curvature)
+        for j in range(d):
+            row[j] = bias_of(ellipse)[j] + width * normal(stream)
+        unwhiten(whitener_of(ellipse, d), d, row)
+
+    cdef void describe_columns(
+        self, Record record, bint predictive, double *mean, double *variance
+    ) noexcept nogil:
+        cdef int j, d = self.n_columns
+        memset(self._matrix, 0, d * self.stride * sizeof(double))
+        self.describe(record, mean, self._matrix)
+        for j in range(d):
+            variance[j] = self._matrix[j * (d + 1)]
+
+    cdef void _mean_of(self, Record stats, double *mean) noexcept nogil:
+        cdef const Moments *moments = <const Moments *>stats
+        cdef double inverse = 1.0 / moments.weight if moments.weight > 0 else 0.0
+        cdef int j
+        for j in range(self.n_columns):
+            mean[j] = origin_of(moments)[j] + inverse * sum_of(moments, self.n_columns)[j]
 
     cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
         cdef const Ellipse *ellipse = <const Ellipse *>predictive
@@ -111,9 +225,7 @@ cdef class EllipticalKernel(Kernel):
         ellipse.offset = 0.5 * (log_det - self.n_columns * LOG_2PI)
 
     cdef Drift _ellipse_drift(self, const Ellipse *old, const Ellipse *new) noexcept nogil:
-        """A whitened row z becomes A z + e. With E = A' A - I, |z|^2 changes by at most
-        |E| |z|^2 + 2 |A| |e| |z| + |e|^2, and 2 |z| <= |z|^2 / r + r at a typical radius r.
-        The fourth root of the trace of E^4 bounds |E|."""
+        """With E = A' A - I as in normal_drift, the fourth root of trace(E^4) bounds |E|."""
         cdef int i, j, k, d = self.n_columns, stride = self.stride
         cdef const double *before = whitener_of(old, d)
         cdef double *change = whitener_of(self._ellipse, d)
@@ -145,8 +257,52 @@ cdef class EllipticalKernel(Kernel):
                     square[j] += cell * excess[k * stride + j]
             for j in range(d):
                 trace += square[j] * square[j]
-        cdef double norm = sqrt(sqrt(trace)), pull = sqrt((1.0 + norm) * shift)
-        cdef double radius = sqrt(d + 12.0)
-        return Drift(
-            norm + pull / radius, 0.5 * (pull * radius + shift) + fabs(new.offset - old.offset)
-        )
+        return normal_drift(sqrt(sqrt(trace)), shift, new.offset - old.offset, d)
+
+    # A covariance that all components have in common
+
+    cdef void _start_common(self, Ellipse *common, const double *scale, double dof) noexcept nogil:
+        """Start at the prior's mean precision."""
+        cdef int at, d = self.n_columns
+        for at in range(d * self.stride):
+            self._matrix[at] = scale[at] / dof
+        self._set_normal(common, -self.ops.factor(self._matrix, d, whitener_of(common, d)))
+
+    cdef void _draw_common(self, Ellipse *common, double dof, Stream *stream) noexcept nogil:
+        """Draw from the inverse-Wishart whose scale is in _matrix."""
+        cdef int d = self.n_columns
+        cdef double log_det = -self.ops.factor(self._matrix, d, whitener_of(common, d))
+        self._set_normal(common, log_det + self._draw_precision(common, dof, stream))
+
+    cdef void _write_precision(self, const Ellipse *ellipse, double *out) noexcept nogil:
+        cdef int i, j, k, d = self.n_columns
+        cdef const double *line = whitener_of(ellipse, d)
+        cdef double cell
+        memset(out, 0, d * self.stride * sizeof(double))
+        for k in range(d):
+            for i in range(k + 1):
+                cell = line[i]
+                for j in range(i, k + 1):
+                    out[i * self.stride + j] += cell * line[j]
+            line += self.stride
+
+    cdef double _trace(self, const double *a, const double *b) noexcept nogil:
+        """Of the product of two symmetric matrices."""
+        cdef double total = 0.0
+        cdef int i, at
+        for i in range(self.n_columns):
+            total -= a[i * (self.stride + 1)] * b[i * (self.stride + 1)]
+            for at in range(i * (self.stride + 1), i * self.stride + self.n_columns):
+                total += 2.0 * a[at] * b[at]
+        return total
+
+    cdef double _log_inverse_wishart(
+        self, const Ellipse *common, const double *precision, const double *scale,
+        double log_det_scale, double dof,
+    ) noexcept nogil:
+        cdef int d = self.n_columns
+        cdef double log_constant = 0.25 * d * (d - 1) * LOG_PI + (d // 2) * (M_LN2 + 0.5 * LOG_PI)
+        return 0.5 * (
+            dof * (log_det_scale - d * M_LN2) + (dof + d + 1) * common.log_det
+            - self._trace(precision, scale)
+        ) - log_multigamma(dof, d) - log_constant

@@ -159,12 +159,17 @@ cdef class PoissonKernel(GammaKernel):
                 )
         return log_of(&product)
 
-    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
-        cdef const Pair *posterior = self._posteriors(predictive)
-        cdef Py_ssize_t j
+    cdef void describe_columns(
+        self, Record record, bint predictive, double *mean, double *variance
+    ) noexcept nogil:
+        cdef const Pair *posterior = self._posteriors(record)
+        cdef int j
         for j in range(self.n_columns):
-            mean[j] = posterior[j].events / posterior[j].exposure
-            covariance[j * (self.n_columns + 1)] = mean[j] * (1.0 + 1.0 / posterior[j].exposure)
+            if predictive:
+                mean[j] = posterior[j].events / posterior[j].exposure
+                variance[j] = mean[j] * (1.0 + 1.0 / posterior[j].exposure)
+            else:
+                mean[j] = variance[j] = -_pairs(record)[j].exposure
 
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         cdef const Pair *posterior = self._posteriors(predictive)
@@ -241,17 +246,21 @@ cdef class ExponentialKernel(GammaKernel):
                 total -= (rest.events + 1.0) * log1p(wait / rest.exposure)
         return total
 
-    cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
+    cdef void describe_columns(
+        self, Record record, bint predictive, double *mean, double *variance
+    ) noexcept nogil:
         """Where the shape is too small for a moment to exist, the scale stands in."""
-        cdef const Pair *posterior = self._posteriors(predictive)
+        cdef const Pair *posterior = self._posteriors(record)
         cdef double shape
-        cdef Py_ssize_t j
+        cdef int j
         for j in range(self.n_columns):
-            shape = posterior[j].events
-            mean[j] = posterior[j].exposure / max(shape - 1.0, min(shape, 1.0))
-            covariance[j * (self.n_columns + 1)] = (
-                mean[j] * mean[j] * max(shape, 1.0) / max(shape - 2.0, 1.0)
-            )
+            if predictive:
+                shape = posterior[j].events
+                mean[j] = posterior[j].exposure / max(shape - 1.0, min(shape, 1.0))
+                variance[j] = mean[j] * mean[j] * max(shape, 1.0) / max(shape - 2.0, 1.0)
+            else:
+                mean[j] = -1.0 / _pairs(record)[j].exposure
+                variance[j] = mean[j] * mean[j]
 
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         cdef const Pair *posterior = self._posteriors(predictive)

@@ -17,9 +17,12 @@ cdef class Kernel:
     cdef readonly int scratch_size
     cdef readonly bint collapsible
     cdef readonly bint bounded
+    cdef readonly bint has_latents
     cdef readonly double score_cost
     cdef readonly object shared
     cdef double *_shared
+    cdef Py_ssize_t stats_step
+    cdef Py_ssize_t parameters_step
 
     cdef int _allocate_shared(self, Py_ssize_t size) except -1
     cdef void refresh(self) noexcept nogil
@@ -54,4 +57,18 @@ cdef class Kernel:
     cdef Drift drift(self, Record reference, Record parameters) noexcept nogil
 
     cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil
+    cdef void describe_columns(
+        self, Record record, bint predictive, double *mean, double *variance
+    ) noexcept nogil
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil
+    cdef void fill(
+        self, Tile *tile, int row, Record predictive, Stream *stream, double *out
+    ) noexcept nogil
+
+    # Where a label's record is in a table. A product sets its parts' steps to its own sizes.
+
+    cdef inline Py_ssize_t stats_at(self, Py_ssize_t label) noexcept nogil:
+        return label * (self.stats_step if self.stats_step else self.stats_size)
+
+    cdef inline Py_ssize_t parameters_at(self, Py_ssize_t label) noexcept nogil:
+        return label * (self.parameters_step if self.parameters_step else self.parameters_size)

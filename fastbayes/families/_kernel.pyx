@@ -20,11 +20,14 @@ import numpy as np
 cdef class Kernel:
     """`n_columns` are modelled, and per-row values follow them in the tile. `score_cost` is the
     multiply-adds for one row and component. `shared` holds the parameters that all components
-    share, such as a learned prior.
+    share, such as a learned prior. A missing cell is NaN, and every score integrates it out.
     """
 
     def __cinit__(self):
         self._allocate_shared(0)
+
+    def use_rows(self, rows):
+        """Make room for the latents of a chain's rows. The flags may change with them."""
 
     def load_shared(self, values):
         self.shared[:] = values
@@ -45,10 +48,10 @@ cdef class Kernel:
         """Add each row to the statistics at table + label * stats_size."""
         cdef int row
         for row in range(tile.count):
-            self.add_row(tile, row, 1.0, table + <Py_ssize_t>labels[row] * self.stats_size)
+            self.add_row(tile, row, 1.0, table + self.stats_at(labels[row]))
 
     cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil:
-        """Add (sign 1) or remove (sign -1) one row. The caller zeroes statistics that empty."""
+        """Add a row `sign` times, so that -1 removes it. The caller zeroes emptied statistics."""
 
     cdef void merge(self, double *into, Record other) noexcept nogil:
         """Pool two sets; `other` is not empty."""
@@ -136,6 +139,25 @@ cdef class Kernel:
 
     cdef void describe(self, Record predictive, double *mean, double *covariance) noexcept nogil:
         """Write a row's mean and its n_columns x n_columns covariance, which starts as zeros."""
+        cdef Py_ssize_t j
+        self.describe_columns(predictive, True, mean, covariance)
+        for j in range(1, self.n_columns):
+            covariance[j * (self.n_columns + 1)], covariance[j] = covariance[j], 0.0
+
+    cdef void describe_columns(
+        self, Record record, bint predictive, double *mean, double *variance
+    ) noexcept nogil:
+        """Write each column's mean and variance, under a predictive or under parameters."""
 
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         """Write one draw of the modelled columns."""
+
+    cdef void fill(
+        self, Tile *tile, int row, Record predictive, Stream *stream, double *out
+    ) noexcept nogil:
+        """Write a draw of the row's missing cells given its others, or without a stream their
+        means. `out` has room for 2 n_columns, and all else in it is left undefined."""
+        if stream == NULL:
+            self.describe_columns(predictive, True, out, out + self.n_columns)
+        else:
+            self.sample_row(predictive, stream, out)

@@ -26,8 +26,14 @@ cdef const int32_t[::1] _labels(labels, Py_ssize_t length, Py_ssize_t count):
     return labels
 
 
-def statistics(Kernel kernel, Rows rows, labels=None, int count=1):
-    """Return the statistics of each label's rows, or of all rows as one line."""
+def statistics(Kernel kernel, Rows rows, labels=None, int count=1, weights=None):
+    """Return the statistics of each label's rows, or of all rows as one line.
+
+    A row counts `weights` times.
+    """
+    cdef const double[::1] repeats = None
+    if weights is not None:
+        repeats = np.ascontiguousarray(np.broadcast_to(weights, rows.count), dtype=float)
     cdef const int32_t[::1] given = _labels(
         np.zeros(TILE) if labels is None else labels, TILE if labels is None else rows.count, count
     )
@@ -35,10 +41,17 @@ def statistics(Kernel kernel, Rows rows, labels=None, int count=1):
     table = np.zeros((count, kernel.stats_size))
     cdef double[:, ::1] stats = table
     cdef Workspace space = Workspace(rows.width, kernel.scratch_size)
-    cdef Py_ssize_t first = 0
+    cdef Py_ssize_t first = 0, row
+    cdef const int32_t *picks
     while first < rows.count:
         rows.load(&space.tile, first, rows.count)
-        kernel.accumulate(&space.tile, &given[0 if pooled else first], &stats[0, 0])
+        picks = &given[0 if pooled else first]
+        if repeats is None:
+            kernel.accumulate(&space.tile, picks, &stats[0, 0])
+        else:
+            for row in range(space.tile.count):
+                if repeats[first + row] > 0:
+                    kernel.add_row(&space.tile, row, repeats[first + row], &stats[picks[row], 0])
         first += TILE
         if first % (1024 * TILE) == 0:
             PyErr_CheckSignals()
@@ -81,6 +94,37 @@ def draw_parameters(Kernel kernel, stats, uint64_t key, int n_steps=1):
     return result
 
 
+def draw_latents(Kernel kernel, Rows rows, labels, parameters, uint64_t key):
+    """Draw the latents of a chain's rows, given each label's line of parameters."""
+    cdef const double[:, ::1] lines = _lines(parameters, kernel.parameters_size)
+    cdef const int32_t[::1] given = _labels(labels, rows.count, lines.shape[0])
+    cdef Workspace space = Workspace(rows.width, kernel.scratch_size)
+    cdef Py_ssize_t first = 0
+    cdef Stream stream
+    seed(&stream, key)
+    while first < rows.count:
+        rows.load(&space.tile, first, rows.count)
+        kernel.draw_latents(&space.tile, &given[first], &lines[0, 0], &stream)
+        first += TILE
+        if first % (1024 * TILE) == 0:
+            PyErr_CheckSignals()
+
+
+def update_parameters(Kernel kernel, stats, double[:, ::1] parameters, uint64_t key):
+    """Take a Gibbs step in place: each line's parameters, and then the shared ones."""
+    cdef const double[:, ::1] lines = _lines(stats, kernel.stats_size)
+    cdef Py_ssize_t k, count = lines.shape[0]
+    if (parameters.shape[0], parameters.shape[1]) != (count, kernel.parameters_size):
+        raise ValueError(f"Expected {count} records of {kernel.parameters_size} values.")
+    cdef Buffer seen = Buffer(count), drawn = Buffer(count)
+    cdef Stream stream
+    seed(&stream, key)
+    for k in range(count):
+        seen.records()[k], drawn.records()[k] = &lines[k, 0], &parameters[k, 0]
+        kernel.draw(&lines[k, 0], &parameters[k, 0], &stream)
+    kernel.update_shared(seen.records(), drawn.records(), count, &stream)
+
+
 def log_marginals(Kernel kernel, stats, parameters=None):
     """A kernel that is not collapsible needs the parameters."""
     if parameters is None and not kernel.collapsible:
@@ -94,12 +138,18 @@ def log_marginals(Kernel kernel, stats, parameters=None):
     )
 
 
-def predictives(Kernel kernel, stats):
+def predictives(Kernel kernel, stats, parameters=None):
     cdef const double[:, ::1] lines = _lines(stats, kernel.stats_size)
+    cdef const double[:, ::1] given = None
+    cdef Record own = NULL
+    if parameters is not None:
+        given = _lines(np.reshape(parameters, (len(stats), -1)), kernel.parameters_size)
     result = np.zeros((lines.shape[0], kernel.predictive_size))
     cdef double[:, ::1] out = result
     for k in range(lines.shape[0]):
-        kernel.predict(&lines[k, 0], NULL, &out[k, 0])
+        if given is not None:
+            own = &given[k, 0]
+        kernel.predict(&lines[k, 0], own, &out[k, 0])
     return result
 
 
@@ -163,6 +213,18 @@ def moments(Kernel kernel, predictives):
     for k in range(lines.shape[0]):
         kernel.describe(&lines[k, 0], &mean[k, 0], &covariance[k, 0, 0])
     return means, covariances
+
+
+def column_moments(Kernel kernel, records, bint predictive):
+    """Return the mean and the variance of each column, under predictives or parameters."""
+    cdef const double[:, ::1] lines = _lines(
+        records, kernel.predictive_size if predictive else kernel.parameters_size
+    )
+    result = np.zeros((2, lines.shape[0], kernel.n_columns))
+    cdef double[:, :, ::1] out = result
+    for k in range(lines.shape[0]):
+        kernel.describe_columns(&lines[k, 0], predictive, &out[0, k, 0], &out[1, k, 0])
+    return result[0], result[1]
 
 
 def sample_rows(Kernel kernel, predictives, picks, uint64_t key):

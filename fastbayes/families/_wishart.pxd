@@ -1,5 +1,6 @@
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._matrix cimport Ellipse
+from fastbayes.core._random cimport Stream
 from fastbayes.core._tile cimport Record
 from fastbayes.families._elliptical cimport EllipticalKernel
 
@@ -18,6 +19,10 @@ cdef class WishartKernel(EllipticalKernel):
     cdef bint _rounded
     cdef Buffer _rounding
 
+    cdef int _allocate_prior(self, Py_ssize_t room_after) except -1
+    cdef double _rounding_trace(self, Record parameters) noexcept nogil
+    cdef void _update_kappa(self, Record *parameters, int count, Stream *stream) noexcept nogil
+    cdef void _update_scale(self, Record *parameters, int count, Stream *stream) noexcept nogil
     cdef double _posterior(self, Record stats, double extra_rows, Ellipse *out) noexcept nogil
     cdef double _log_gain(self, double count, double weight) noexcept nogil
     cdef void _set_student(self, Record stats, double log_det, Ellipse *out) noexcept nogil

@@ -19,8 +19,8 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from fastbayes.core._matrix cimport Moments, bias_of, unwhiten, whitener_of
-from fastbayes.core._random cimport Stream, gamma, log_gamma_variate, normal
+from fastbayes.core._matrix cimport Moments, bias_of, whitener_of
+from fastbayes.core._random cimport gamma, normal
 from fastbayes.core._slice cimport slice_step
 from fastbayes.core._special cimport log_gamma
 from fastbayes.core._tile cimport PAD, Tile
@@ -63,7 +63,7 @@ cdef class WishartKernel(EllipticalKernel):
     def __init__(self, resolution, scale=None, double kappa=1.0, double dof=0.0):
         cdef int j, d = len(resolution)
         super().__init__(d)
-        self.collapsible = self.bounded = True
+        self.collapsible = self.bounded = self.student_predictive = True
         self.seat_size = 2 * self.predictive_size
         self._rounding = Buffer(d)
         for j in range(d):
@@ -72,9 +72,13 @@ cdef class WishartKernel(EllipticalKernel):
         self.learned = scale is None
         if self.learned:
             kappa, dof, scale = 0.1, 2 * d - 1, SCALE_PER_EXCESS * d * np.eye(d)
-        self._allocate_shared(PAD + d * self.stride)
-        self.prior, self.scale = <WishartPrior *>self._shared, self._shared + PAD
+        self._allocate_prior(0)
         self.set_prior(kappa, dof, scale)
+
+    cdef int _allocate_prior(self, Py_ssize_t room_after) except -1:
+        self._allocate_shared(PAD + self.n_columns * self.stride + room_after)
+        self.prior, self.scale = <WishartPrior *>self._shared, self._shared + PAD
+        return 0
 
     def set_prior(self, double kappa, double dof, scale):
         self.prior.kappa, self.prior.dof = kappa, dof
@@ -86,7 +90,8 @@ cdef class WishartKernel(EllipticalKernel):
         return self.prior.kappa, self.prior.dof, self._scale_view().copy()
 
     def _scale_view(self):
-        return self.shared[PAD:].reshape(self.n_columns, self.stride)[:, :self.n_columns]
+        cdef int d = self.n_columns
+        return self.shared[PAD:PAD + d * self.stride].reshape(d, self.stride)[:, :d]
 
     cdef void refresh(self) noexcept nogil:
         cdef int d = self.n_columns
@@ -123,11 +128,18 @@ cdef class WishartKernel(EllipticalKernel):
         self._set_normal(ellipse, log_det)
         for j in range(d):
             bias_of(ellipse)[j] += error * normal(stream)
+        ellipse.offset -= 0.5 * self._rounding_trace(parameters)
+
+    cdef double _rounding_trace(self, Record parameters) noexcept nogil:
+        """trace(D covariance^-1)"""
+        cdef double total = 0.0
+        cdef int j
         if self._rounded:
-            memset(self._vectors, 0, d * sizeof(double))
+            memset(self._vectors, 0, self.n_columns * sizeof(double))
             self._add_precisions(parameters, self._vectors)
-            for j in range(d):
-                ellipse.offset -= 0.5 * self._rounding.data[j] * self._vectors[j]
+            for j in range(self.n_columns):
+                total += self._rounding.data[j] * self._vectors[j]
+        return total
 
     cdef void normalise(self, double *parameters) noexcept nogil:
         self._set_normal(<Ellipse *>parameters, (<Ellipse *>parameters).log_det)
@@ -143,20 +155,28 @@ cdef class WishartKernel(EllipticalKernel):
     cdef void update_shared(
         self, Record *stats, Record *parameters, int count, Stream *stream
     ) noexcept nogil:
-        if not self.learned:
-            return
+        if self.learned:
+            self._update_kappa(parameters, count, stream)
+            self._update_scale(parameters, count, stream)
+            self.refresh()
+
+    cdef void _update_kappa(self, Record *parameters, int count, Stream *stream) noexcept nogil:
         cdef int j, k, d = self.n_columns
-        cdef Precisions seen = Precisions(d, count, 0.0, self._mean)
         cdef const double *bias
         cdef double distances = 0.0
-        memset(seen.diagonal, 0, d * sizeof(double))
         for k in range(count):
-            seen.log_det += (<const Ellipse *>parameters[k]).log_det
-            self._add_precisions(parameters[k], seen.diagonal)
             bias = bias_of(<const Ellipse *>parameters[k])
             for j in range(d):
                 distances += bias[j] * bias[j]
         self.prior.kappa = gamma(stream, 0.5 * (1 + count * d)) / (0.5 * (1.0 + distances))
+
+    cdef void _update_scale(self, Record *parameters, int count, Stream *stream) noexcept nogil:
+        cdef int j, k, d = self.n_columns
+        cdef Precisions seen = Precisions(d, count, 0.0, self._mean)
+        memset(seen.diagonal, 0, d * sizeof(double))
+        for k in range(count):
+            seen.log_det += (<const Ellipse *>parameters[k]).log_det
+            self._add_precisions(parameters[k], seen.diagonal)
         cdef double excess = exp(
             slice_step(_log_posterior_excess, &seen, log(self.prior.dof - d + 1), 1.0, stream)
         )
@@ -165,7 +185,6 @@ cdef class WishartKernel(EllipticalKernel):
             self.scale[j * (self.stride + 1)] = gamma(stream, 0.5 * count * self.prior.dof + 1) / (
                 1.0 / (SCALE_PER_EXCESS * excess) + 0.5 * seen.diagonal[j]
             )
-        self.refresh()
 
     cdef double log_prior_shared(self) noexcept nogil:
         if not self.learned:
@@ -210,11 +229,6 @@ cdef class WishartKernel(EllipticalKernel):
         cdef Ellipse *ellipse = <Ellipse *>predictive
         self._set_student(stats, self._posterior(stats, 0.0, ellipse), ellipse)
 
-    cdef void score_predictive(
-        self, Tile *tile, Record *predictives, int count, double *out
-    ) noexcept nogil:
-        self.ops.score_student(tile.columns, self.n_columns, predictives, count, out)
-
     cdef void seat(self, Record stats, double *seat) noexcept nogil:
         """A row that joins or leaves brings or takes its own D, so each has its own factor."""
         cdef const Moments *moments = <const Moments *>stats
@@ -258,12 +272,3 @@ cdef class WishartKernel(EllipticalKernel):
 
     cdef Drift drift(self, Record reference, Record parameters) noexcept nogil:
         return self._ellipse_drift(<const Ellipse *>reference, <const Ellipse *>parameters)
-
-    cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
-        cdef const Ellipse *ellipse = <const Ellipse *>predictive
-        cdef int j, d = self.n_columns
-        cdef double log_square = M_LN2 + log_gamma_variate(stream, -ellipse.slope - 0.5 * d)
-        cdef double width = exp(-0.5 * fmax(log_square, -200.0)) / sqrt(ellipse.curvature)
-        for j in range(d):
-            row[j] = bias_of(ellipse)[j] + width * normal(stream)
-        unwhiten(whitener_of(ellipse, d), d, row)

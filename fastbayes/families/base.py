@@ -3,22 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..rows._source import Rows
 from ..rows.labels import Labels
+from ..rows.layout import Layout
 from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table
 from ._kernel import Kernel
+from ._records import moments
 
 HEADER = 8  # doubles at the start of a record; FB_PAD in csrc/tile.h
 
 
 class Family(ABC):
     """A likelihood with its sufficient statistics and conjugate prior."""
+
+    per_row: ClassVar[str | None] = None  # the value that it can take with each row
 
     @abstractmethod
     def prepare(self, table: Table, prior: Any) -> tuple["Model", NDArray[np.int64] | None]:
@@ -38,6 +42,8 @@ class Model(ABC):
 
     scaling: Scaling
 
+    is_continuous: ClassVar[bool] = False
+
     def rows(self, table: Table) -> Rows:
         """Return a table, at fitting or later, in the form that the kernel reads."""
         refuse_per_row(table)
@@ -46,19 +52,45 @@ class Model(ABC):
     @property
     def continuous(self) -> NDArray[np.intp]:
         """The kernel's columns over which components may fuse into clusters."""
-        return np.arange(len(self.scaling.kept))
+        return np.arange(0)
 
     @property
     def levels(self) -> Mapping[int, Labels]:
         """The categories of each of the user's columns that is categorical."""
         return {}
 
-    @abstractmethod
     def kernel(self, rows: Rows | None = None) -> Kernel:
         """Return a new kernel, with its shared parameters at their starting values.
 
         A chain passes its training rows, whose latents the kernel then keeps.
         """
+        kernel = self._kernel()
+        if rows is not None:
+            kernel.use_rows(rows)
+        return kernel
+
+    @abstractmethod
+    def _kernel(self) -> Kernel: ...
+
+    def scout(self) -> "Model":
+        """Return a model of the same rows under which a search can find the components.
+
+        Under a tied covariance, which starts as wide as the data, no single split would pay.
+        """
+        return self
+
+    def shapes(self, predictives: Floats) -> tuple[Floats, Floats]:
+        """Return the means and covariances of the continuous columns, in the kernel's units."""
+        return moments(self.kernel(), predictives)
+
+    def decode(self, modelled: Floats) -> NDArray[Any]:
+        """Return rows of the kernel's columns as the user's cells, with each categorical column
+        at its likeliest level. They are objects where a level is not a number."""
+        return self.layout.cells(self.scaling.restore(modelled))
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(len(self.scaling.kept) + len(self.scaling.dropped), self.levels)
 
     @abstractmethod
     def parameters(self, records: Floats) -> dict[str, Floats]:

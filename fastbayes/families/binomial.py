@@ -1,7 +1,7 @@
 """The Bernoulli and binomial families."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class Binomial(Family):
     """
 
     trials: Any = None
+
+    per_row: ClassVar[str] = "trials"
 
     def __post_init__(self) -> None:
         if self.trials is not None:
@@ -86,7 +88,7 @@ class BinomialModel(CountModel):
             return Rows(table.columns)
         return Rows([*table.columns, *np.broadcast_to(trials, (table.n_rows, table.n_columns)).T])
 
-    def kernel(self, rows: Rows | None = None) -> Kernel:
+    def _kernel(self) -> Kernel:
         return BinomialKernel(
             self.shares.ravel(), self.strength, self.learned, self.usual_trials, self.per_row
         )

@@ -143,7 +143,7 @@ class CategoricalModel(CountModel):
         )
         return Rows(columns, firsts)
 
-    def kernel(self, rows: Rows | None = None) -> Kernel:
+    def _kernel(self) -> Kernel:
         return CategoricalKernel(self.sizes, self.shares, self.strength, self.learned, self.unseen)
 
     def totals(self, stats: Floats) -> dict[str, Floats]:

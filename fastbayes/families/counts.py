@@ -4,7 +4,6 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..rows.table import Floats, Table
 from .base import Model
@@ -18,10 +17,6 @@ class CountModel(Model):
 
     strength: Floats
     learned: bool
-
-    @property
-    def continuous(self) -> NDArray[np.intp]:
-        return np.arange(0)
 
     @abstractmethod
     def totals(self, stats: Floats) -> dict[str, Floats]:

@@ -69,7 +69,7 @@ class MultinomialModel(CountModel):
         columns = [*addresses, lengths.astype(np.float64), trials, log_base]
         return Rows(columns, owner=(outcomes, counts))
 
-    def kernel(self, rows: Rows | None = None) -> Kernel:
+    def _kernel(self) -> Kernel:
         return MultinomialKernel(self.shares, self.strength, self.learned, self.usual_trials)
 
     def totals(self, stats: Floats) -> dict[str, Floats]:

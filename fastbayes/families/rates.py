@@ -93,7 +93,7 @@ class PoissonModel(RateModel):
     def rows(self, table: Table) -> Rows:
         return super().rows(self.checked(table))
 
-    def kernel(self, rows: Rows | None = None) -> Kernel:
+    def _kernel(self) -> Kernel:
         return PoissonKernel(self.rates, self.strength, self.learned)
 
     def describe(self) -> str:
@@ -113,7 +113,7 @@ class ExponentialModel(RateModel):
     def rows(self, table: Table) -> Rows:
         return super().rows(self.checked(table))
 
-    def kernel(self, rows: Rows | None = None) -> Kernel:
+    def _kernel(self) -> Kernel:
         return ExponentialKernel(self.rates, self.strength, self.learned, self.shortest)
 
     def describe(self) -> str:

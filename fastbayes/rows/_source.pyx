@@ -101,6 +101,25 @@ cdef class Rows:
             PyErr_CheckSignals()
         return found.T
 
+    def holes_per_row(self):
+        """Return the count of missing cells in each row of the source, or None for none at all."""
+        counts = None
+        for j in np.flatnonzero(self.survey()[3]):
+            counts = np.zeros(self.source_count, np.int32) if counts is None else counts
+            counts += np.isnan(self._arguments[0][j])
+        return counts
+
+    def log_jacobians(self):
+        """Return what turns each row's log density into one in the user's units: one number for
+        all, unless cells are missing."""
+        columns, _, scales, _ = self._arguments
+        logs = np.log(scales)
+        gappy = np.flatnonzero(self.survey()[3] * logs) if logs.any() else ()
+        result = np.full(self.source_count, -logs.sum()) if len(gappy) else -logs.sum()
+        for j in gappy:
+            result[np.isnan(columns[j])] += logs[j]
+        return result[self._selection] if len(gappy) and self._index != NULL else result
+
     def part(self, int first, int stop):
         """Return the same rows of some columns."""
         columns, centres, scales, owner = self._arguments

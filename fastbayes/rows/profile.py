@@ -47,11 +47,11 @@ def profile_columns(table: Table, drop_dependent: bool = True) -> Profile:
     varying = np.flatnonzero(table.high > table.low)
     if len(varying) == 0:
         return _profile_of_one_point(table.low)
-    n_distinct = len(_first_occurrences(sample))
+    n_distinct = len(first_occurrences(sample))
     columns = {j: _describe(sample[:, j], table.low[j], table.high[j]) for j in varying}
     originals = None
     if _has_copies(len(sample), n_distinct, list(columns.values())):
-        originals = _first_occurrences(table)
+        originals = first_occurrences(table)
         sample = table.read(originals[spread_sample(len(originals), SAMPLE_SIZE)])
         columns = {j: _describe(sample[:, j], table.low[j], table.high[j]) for j in varying}
     scaling = _scaling(table, sample, columns, n_distinct if drop_dependent else 0)
@@ -70,7 +70,8 @@ def _profile_of_one_point(point: Floats) -> Profile:
 
 
 def _describe(values: Floats, low: float, high: float) -> _Column:
-    if (values == values[0]).all():  # the sample missed the few rows that differ
+    values = values[~np.isnan(values)]
+    if (values == values[:1]).all():  # the sample missed the few rows that differ
         values = np.append(values, [low, high])
     values = np.sort(values)
     n = len(values)
@@ -128,7 +129,7 @@ def _fine_columns_differ(columns: list[_Column]) -> bool:
     return len(shapes) > 1
 
 
-def _first_occurrences(source: Table | Floats) -> NDArray[np.int64]:
+def first_occurrences(source: Table | Floats) -> NDArray[np.int64]:
     """Rows are told apart by a 64-bit hash of their cells."""
     columns = source.columns if isinstance(source, Table) else source.T
     hashes = np.zeros(len(columns[0]), np.uint64)
@@ -155,14 +156,13 @@ def _scaling(table: Table, sample: Floats, columns: dict[int, _Column], n_distin
         chunk = (table.read(rows)[:, varying] - centre) / scale
         relations = {j: relation for j, relation in relations.items() if relation.holds(chunk)}
     free = np.array([j not in relations for j in range(len(varying))])
-    intercepts, slopes = table.low.copy(), np.zeros((free.sum(), table.n_columns))
-    for j, relation in relations.items():
-        intercepts[varying[j]] = centre[j] + scale[j] * relation.level
-        slopes[:, varying[j]] = -scale[j] * relation.weights[free]
     dropped = np.setdiff1d(np.arange(table.n_columns), varying[free])
-    return Scaling(
-        varying[free], centre[free], scale[free], dropped, intercepts[dropped], slopes[:, dropped]
-    )
+    intercepts, slopes = table.low[dropped], np.zeros((free.sum(), len(dropped)))
+    for j, relation in relations.items():
+        at = np.searchsorted(dropped, varying[j])
+        intercepts[at] = centre[j] + scale[j] * relation.level
+        slopes[:, at] = -scale[j] * relation.weights[free]
+    return Scaling(varying[free], centre[free], scale[free], dropped, intercepts, slopes)
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class _Relation:
     def holds(self, rows: Floats) -> bool:
         """Extreme rows get the slack that the weights' own error needs."""
         slack = self.noise * np.maximum(6.0, np.abs(rows).max(axis=1))
-        return bool((np.abs(rows @ self.weights - self.level) <= slack).all())
+        return not (np.abs(rows @ self.weights - self.level) > slack).any()
 
 
 def _linear_relations(

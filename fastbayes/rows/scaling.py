@@ -1,5 +1,6 @@
 """The change of units between a user's columns and the ones that a family models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from ._source import Rows
 from .table import Floats, Table
 
 FARTHEST = 1e100
+LEAST_SLOPE = 0.01  # of the largest in a relation; smaller ones may be the error of its estimate
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,21 @@ class Scaling:
         scale = np.full(d, scale, dtype=np.float64)
         return cls(np.arange(d), centre, scale, np.arange(0), np.zeros(0), np.zeros((d, 0)))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Scaling"], places: Sequence[NDArray[np.intp]]) -> "Scaling":
+        """Put the parts' modelled columns end to end, and their own columns at these places."""
+        from scipy.linalg import block_diag
+
+        pairs = list(zip(parts, places, strict=True))
+        return cls(
+            np.concatenate([at[part.kept] for part, at in pairs]),
+            np.concatenate([part.centre for part in parts]),
+            np.concatenate([part.scale for part in parts]),
+            np.concatenate([at[part.dropped] for part, at in pairs]),
+            np.concatenate([part.intercepts for part in parts]),
+            block_diag(*(part.slopes for part in parts)),
+        )
+
     @property
     def log_jacobian(self) -> float:
         """What turns a log density of modelled columns into one in the user's units."""
@@ -48,10 +65,28 @@ class Scaling:
                 "from the rest. Correct or drop that row."
             )
         return Rows(
-            [*(table.columns[j] for j in self.kept), *extra_columns],
+            [*self._kept_columns(table), *extra_columns],
             np.append(self.centre, [0.0] * len(extra_columns)),
             np.append(self.scale, [1.0] * len(extra_columns)),
         )
+
+    def _kept_columns(self, table: Table) -> list[NDArray[Any]]:
+        """A dropped column gives back a missing cell, where that is the only one in its relation."""
+        columns = [table.columns[j] for j in self.kept]
+        for at in np.flatnonzero(self.slopes.any(axis=0)) if table.n_missing.any() else ():
+            slopes = self.slopes[:, at]
+            terms = np.flatnonzero(np.abs(slopes) > LEAST_SLOPE * np.abs(slopes).max())
+            rows = np.flatnonzero(sum(np.isnan(columns[j]) for j in terms) == 1)
+            cells = (
+                np.column_stack([column[rows] for column in columns]) - self.centre
+            ) / self.scale
+            rest = table.columns[self.dropped[at]][rows] - self.intercepts[at]
+            rest -= np.nan_to_num(cells) @ slopes
+            for j in terms:
+                if (own := np.isnan(cells[:, j])).any():
+                    columns[j] = columns[j].astype(np.float64)
+                    columns[j][rows[own]] = self.centre[j] + self.scale[j] * rest[own] / slopes[j]
+        return columns
 
     def restore(self, modelled: Floats) -> Floats:
         """Return points (the last axis) in all of the user's columns and units."""

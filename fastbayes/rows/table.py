@@ -1,6 +1,6 @@
 """A user's data as named columns, checked and still in the user's own memory."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,8 +93,8 @@ class Table:
     def n_seen(self) -> NDArray[np.int64]:
         return self.n_rows - self.n_missing
 
-    def select(self, columns: Sequence[int], per_row: Collection[str]) -> "Table":
-        """Return some columns, with some of the per-row values."""
+    def select(self, columns: Sequence[int], per_row: str | None = None) -> "Table":
+        """Return some columns, with the per-row value of this name."""
         at = list(columns)
         return Table(
             tuple(self.columns[j] for j in at) if self.sparse is None else (),
@@ -104,10 +104,14 @@ class Table:
             self.total[at],
             self.n_missing[at],
             self.whole[at],
-            {name: value for name, value in self.per_row.items() if name in per_row},
+            {name: value for name, value in self.per_row.items() if name == per_row},
             {new: self.categories[j] for new, j in enumerate(at) if j in self.categories},
             None if self.sparse is None else self.sparse[:, at],
         )
+
+    def refuse_empty_columns(self) -> None:
+        for j in np.flatnonzero(self.n_seen == 0):
+            raise ValueError(f"Column {self.names[j]!r} holds only missing values. Drop it.")
 
     def dense(self) -> "Table":
         """Return the table with its columns written out."""

@@ -1,0 +1,3 @@
+from ._wishart import WishartKernel
+
+class TiedKernel(WishartKernel): ...
