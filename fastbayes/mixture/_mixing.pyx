@@ -1,20 +1,33 @@
 """Rows against a fixed mixture, a tile at a time, so that no rows x terms table is ever built."""
 
 from libc.math cimport log
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
 
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._choice cimport ChoiceKernels, Scale, choice_kernels
+from fastbayes.core._random cimport Stream, seed, subkey, uniform
 from fastbayes.core._tile cimport TILE, Record
 from fastbayes.families._kernel cimport Kernel
 from fastbayes.rows._source cimport Rows, Workspace
 
 cdef double NEGLIGIBLE = 1e-4  # of a row
+cdef double UNFELT = 1e-8  # of a mean
 
 cdef const ChoiceKernels *choice = choice_kernels()
+
+
+cdef void _keep_one(double *odds, int count, double threshold) noexcept nogil:
+    """Leave only the odds at which their running sum reaches the threshold."""
+    cdef int k, kept = 0
+    for k in range(count):
+        if threshold > 0 and odds[k * TILE] > 0:
+            kept = k
+        threshold -= odds[k * TILE]
+        odds[k * TILE] = 0.0
+    odds[kept * TILE] = 1.0
 
 
 cdef class Terms:
@@ -105,6 +118,42 @@ cdef class Terms:
                     inverse = 1.0 / scale.total[row]
                     for entry in range(n_classes if wanted else 0):
                         out[at + row, entry] = odds[entry * TILE + row] * inverse
+                at += TILE
+
+    def fill(self, Rows rows, Py_ssize_t first, double[:, ::1] out, key=None):
+        """Add the means of the rows' missing cells to `out`, or with a key a draw of them. The
+        terms must be predictives."""
+        cdef Py_ssize_t row, j, k, at = 0, stop = first + out.shape[0], d = self.kernel.n_columns
+        if out.shape[1] != d or not self.predictive:
+            raise ValueError(f"Expected predictives, and room for {d} columns.")
+        cdef Workspace space = self._workspace(rows, first, stop, 0)
+        cdef Buffer cells = Buffer(2 * d)
+        cdef bint drawn = key is not None
+        cdef uint64_t own_key = key or 0
+        cdef double *odds
+        cdef double least, total
+        cdef Stream stream
+        cdef Scale scale
+        with nogil:
+            while first + at < stop:
+                self._weigh(rows, first + at, stop, space, &scale)
+                for row in range(space.tile.count):
+                    odds, least = space.scores.data + row, UNFELT * scale.total[row]
+                    if drawn:
+                        seed(&stream, subkey(own_key, first + at + row))
+                        _keep_one(odds, self.count, scale.total[row] * uniform(&stream))
+                        least = 0.0
+                    total = 0.0
+                    for k in range(self.count):
+                        total += odds[k * TILE] if odds[k * TILE] > least else 0.0
+                    for k in range(self.count):
+                        if odds[k * TILE] > least:
+                            self.kernel.fill(
+                                &space.tile, row, self._listed.records()[k],
+                                &stream if drawn else NULL, cells.data,
+                            )
+                            for j in range(d):
+                                out[at + row, j] += odds[k * TILE] / total * cells.data[j]
                 at += TILE
 
     def overlaps(self, Rows rows, const double[::1] weights):

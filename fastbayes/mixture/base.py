@@ -18,6 +18,7 @@ from ..core.seeding import RandomState, stream_keys
 from ..families import _records as records
 from ..families.lookup import resolve_family
 from ..rows._source import Rows
+from ..rows.filling import filled, rows_with_holes
 from ..rows.table import Floats, Table
 from ..rows.validation import read_table
 from . import report, uncertainty
@@ -26,6 +27,8 @@ from ._weights import WeightPrior
 from .fitting import Fit, fit_mixture, frequencies
 from .plan import MOST_COLLAPSED_ROWS, Plan
 from .predictive import Labels, Predictive
+
+PerRow = ArrayLike | None
 
 MOST_COPIED_CELLS = 1 << 20
 CHUNK = 1 << 18
@@ -56,8 +59,11 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
     def _must_block(self) -> bool:
         return self.screen is True
 
-    def fit(self, X: ArrayLike, y: Any = None, *, sd: ArrayLike | None = None) -> Self:
-        """Sample the posterior of the rows of X. ``sd`` is a known error for each row."""
+    def fit(self, X: ArrayLike, y: Any = None, *, sd: PerRow = None, trials: PerRow = None) -> Self:
+        """Sample the posterior of the rows of X.
+
+        ``sd`` is a known error for each row, and ``trials`` is for the binomial family.
+        """
         settings = RunSettings(
             self.n_chains, self.n_warmup, self.n_draws, self.max_time, self.n_jobs, self.progress
         )
@@ -71,11 +77,11 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         stream_keys(copy.deepcopy(self.random_state), 0)
         # A failed or interrupted fit must leave an earlier one whole.
         draft = copy.copy(self)
-        table = read_table(draft, X, reset=True, sd=sd)
+        table = read_table(draft, X, reset=True, sd=sd, trials=trials)
         model, originals = family.prepare(table, self.prior)
         rows = model.rows(table)
         fitted = rows if originals is None else rows.take(originals)
-        collapsed = self._collapses(model.kernel().collapsible, fitted.count)
+        collapsed = self._collapses(model.kernel(fitted).collapsible, fitted.count)
         plan = Plan(model, fitted, weight_prior, collapsed, self.screen, self.n_warmup)
         draft._keep(fit_mixture(plan, settings, self.random_state, fuses), plan, table, rows)
         self.__dict__ = draft.__dict__
@@ -93,13 +99,20 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         if self.sampler == "collapsed" and self._must_block():
             raise ValueError('truncation and screen=True need sampler="blocked" or "auto".')
         if self.sampler == "collapsed" and not collapsible:
-            raise ValueError('This family and prior cannot be collapsed; use sampler="blocked".')
+            raise ValueError(
+                "This model cannot be collapsed: it has independent priors, Student-t tails, or "
+                'missing cells under a full covariance. Use sampler="blocked" or "auto".'
+            )
         return self.sampler == "collapsed"
 
     def _keep(self, fit: Fit, plan: Plan, table: Table, rows: Rows) -> None:
         self._predictive, self.labels_ = _by_size(fit.predictive, rows, self._n_threads())
         self.n_clusters_ = self._predictive.n_clusters
-        self.weights_, self.means_, self.covariances_ = self._predictive.moments()
+        moments = self._predictive.moments()
+        self.weights_, self.means_ = moments.weights, moments.means
+        self.covariances_ = moments.covariances
+        self.categories_ = {table.names[j]: labels for j, labels in plan.model.levels.items()}
+        self.category_probabilities_ = {table.names[j]: p for j, p in moments.chances.items()}
         self.map_labels_ = _best_labels(fit.best_labels, plan, rows)
         self.draws_, self.converged_ = fit.draws, fit.diagnosis.converged
         self.n_components_posterior_ = frequencies(fit.draws["n_components"].ravel().tolist())
@@ -117,6 +130,11 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
             state["_training"] = None
         return state
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
     def _n_threads(self) -> int:
         return thread_count(self.n_jobs)
 
@@ -124,34 +142,36 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         return self._predictive.model.rows(read_table(self, X, reset=False, **per_row))
 
-    def predict(self, X: ArrayLike, *, sd: ArrayLike | None = None) -> Labels:
+    def predict(self, X: ArrayLike, *, sd: PerRow = None, trials: PerRow = None) -> Labels:
         """Return each row's likeliest cluster."""
-        rows = self._rows(X, sd=sd)
+        rows = self._rows(X, sd=sd, trials=trials)
         return self._predictive.classify(rows, self._n_threads())
 
-    def predict_proba(self, X: ArrayLike, *, sd: ArrayLike | None = None) -> Floats:
+    def predict_proba(self, X: ArrayLike, *, sd: PerRow = None, trials: PerRow = None) -> Floats:
         """Return each row's probability of each cluster, averaged over the posterior."""
-        rows = self._rows(X, sd=sd)
+        rows = self._rows(X, sd=sd, trials=trials)
         probabilities = np.empty((rows.count, self.n_clusters_))
         self._predictive.classify(rows, self._n_threads(), probabilities)
         return probabilities
 
-    def score_samples(self, X: ArrayLike, *, sd: ArrayLike | None = None) -> Floats:
+    def score_samples(self, X: ArrayLike, *, sd: PerRow = None, trials: PerRow = None) -> Floats:
         """Return each row's log posterior predictive density."""
-        return self._log_density(self._rows(X, sd=sd))
+        return self._log_density(self._rows(X, sd=sd, trials=trials))
 
     def _log_density(self, rows: Rows) -> Floats:
         scores = self._predictive.log_density(rows, self._n_threads())
-        scores += self._predictive.model.scaling.log_jacobian
+        scores += rows.log_jacobians()
         return scores
 
-    def score(self, X: ArrayLike, y: Any = None, *, sd: ArrayLike | None = None) -> float:
+    def score(
+        self, X: ArrayLike, y: Any = None, *, sd: PerRow = None, trials: PerRow = None
+    ) -> float:
         """Return the mean of ``score_samples``."""
-        return float(self.score_samples(X, sd=sd).mean())
+        return float(self.score_samples(X, sd=sd, trials=trials).mean())
 
     def sample(
         self, n_samples: int = 1, *, random_state: RandomState = None
-    ) -> tuple[Floats, Labels]:
+    ) -> tuple[NDArray[Any], Labels]:
         """Draw rows from the posterior predictive, and return them with their clusters.
 
         A row from a stray or a new component has the label -1. ``random_state`` defaults to the
@@ -162,8 +182,42 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         keys = stream_keys(self.random_state if random_state is None else random_state, 2)
         return self._predictive.sample(n_samples, keys)
 
+    def impute(
+        self,
+        X: Any,
+        n_draws: int | None = None,
+        *,
+        sd: PerRow = None,
+        trials: PerRow = None,
+        random_state: RandomState = None,
+    ) -> Any:
+        """Return a copy of X with its missing cells filled in, given the rest of each row.
+
+        A number becomes its posterior mean, and a category the likeliest one. With ``n_draws``
+        they are drawn instead, into that many copies: an array's along a new first axis, and a
+        data frame's in a list. ``random_state`` defaults to the estimator's.
+        """
+        check_is_fitted(self)
+        check_count("n_draws", n_draws)
+        table = read_table(self, X, reset=False, sd=sd, trials=trials).dense()
+        rows, gappy = self._predictive.model.rows(table), rows_with_holes(table)
+
+        def complete(draw: int | None, key: int) -> Any:
+            cells = np.empty((0, table.n_columns))
+            if len(gappy):
+                cells = self._predictive.fill(rows.take(gappy), self._n_threads(), draw, key)
+            return filled(X, table, gappy, cells)
+
+        if n_draws is None:
+            return complete(None, 0)
+        keys = stream_keys(self.random_state if random_state is None else random_state, n_draws)
+        # Consecutive copies come from draws that lie far apart.
+        step = max(int(self._predictive.unseen.sum()) // n_draws, 1)
+        copies = [complete(number * step, key) for number, key in enumerate(keys)]
+        return np.array(copies) if isinstance(copies[0], np.ndarray) else copies
+
     def density(
-        self, X: ArrayLike, level: float = 0.95, *, sd: ArrayLike | None = None
+        self, X: ArrayLike, level: float = 0.95, *, sd: PerRow = None, trials: PerRow = None
     ) -> tuple[Floats, Floats, Floats]:
         """Return the density's posterior mean at each row, and a pointwise credible band.
 
@@ -176,12 +230,12 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         if self.n_features_in_ == 1 and np.ndim(X) < 2:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "X does not have valid feature names")
-                return self.density(np.reshape(X, (-1, 1)), level, sd=sd)
-        rows, model = self._rows(X, sd=sd), self._predictive.model
+                return self.density(np.reshape(X, (-1, 1)), level, sd=sd, trials=trials)
+        rows, model = self._rows(X, sd=sd, trials=trials), self._predictive.model
         band = uncertainty.log_density_band(model, self._band_draws, rows, level, self._n_threads())
         mean, (low, high) = (
             np.exp(self._log_density(rows)),
-            np.exp(band + model.scaling.log_jacobian),
+            np.exp(band + rows.log_jacobians()),
         )
         return mean, np.minimum(low, mean), np.maximum(high, mean)
 
@@ -213,7 +267,8 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
 
 
 def _is_small(table: Table) -> bool:
-    return table.n_rows * table.n_columns <= MOST_COPIED_CELLS
+    n_cells = table.n_rows * table.n_columns if table.sparse is None else table.sparse.nnz
+    return n_cells <= MOST_COPIED_CELLS
 
 
 def _positions(rows: Any, n_rows: int) -> NDArray[np.intp]:

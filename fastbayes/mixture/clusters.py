@@ -54,9 +54,10 @@ class Summariser:
         each = max(4, int(min(affordable, MOST_GROUPED)) // len(self.chains))
 
         def group(chain: MixtureChain) -> list[Grouping]:
-            kernel = self.plan.model.kernel()
+            model, fuses = self.plan.model, len(self.continuous) > 0
+            kernel = model.kernel()
             return [
-                self.grouped.get(draw) or group_components(draw, kernel, anchors, self.continuous)
+                self.grouped.get(draw) or group_components(draw, model, kernel, anchors, fuses)
                 for draw in evenly(chain.snapshots, each)
             ]
 

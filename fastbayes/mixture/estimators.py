@@ -36,7 +36,9 @@ class DirichletProcessMixture(Mixture):
 
     Parameters
     ----------
-    family : "auto", a name, or an instance from ``fb.families``
+    family : "auto", a name, an instance from ``fb.families``, or a dict of them by column
+        "auto" models numbers as jointly Gaussian, text and truth values as categorical, and a
+        sparse matrix as multinomial counts. Missing cells are integrated out.
     prior : optional
         The prior of a component's parameters, in the data's own units. None learns one.
     alpha : float, optional
@@ -65,7 +67,11 @@ class DirichletProcessMixture(Mixture):
     labels_, n_clusters_
         The summary partition, numbered by falling size. It equals ``predict(X)``.
     weights_, means_, covariances_
-        One entry per cluster.
+        One entry per cluster. A categorical column counts as its value if its categories are
+        numbers, and otherwise as the position among them. Past 1,000 columns and categories,
+        ``covariances_`` holds only the variances.
+    categories_, category_probabilities_ : dict
+        For each categorical column, its categories and their (cluster, category) probabilities.
     map_labels_
         The components of the most probable state visited.
     n_clusters_posterior_, n_components_posterior_ : dict

@@ -124,7 +124,7 @@ def _as_draw(snapshot: Snapshot) -> Draw:
 
 
 def _draws(plan: Plan, chains: list[MixtureChain], converged: bool) -> Draws:
-    traces, jacobian = np.array([chain.trace for chain in chains]), plan.model.scaling.log_jacobian
+    traces, jacobian = np.array([chain.trace for chain in chains]), np.mean(plan.rows.log_jacobians())
     variables = {
         "n_components": traces["n_components"].astype(np.int64),
         "alpha": traces["alpha"],

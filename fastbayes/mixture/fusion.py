@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..families import _records as records
 from ..families._kernel import Kernel
+from ..families.base import Model
 from ..rows.table import Floats
 from ._mixing import Terms
 from ._ridgeline import Landscape
@@ -34,9 +34,10 @@ class Grouping:
 
 
 def group_components(
-    snapshot: Snapshot, kernel: Kernel, anchors: Anchors, continuous: NDArray[np.intp]
+    snapshot: Snapshot, model: Model, kernel: Kernel, anchors: Anchors, fuses: bool
 ) -> Grouping:
-    """With no continuous columns, every component is its own group."""
+    """The ridgelines are those of the continuous columns. Components that differ in the others
+    share too little responsibility to fuse."""
     log_weights, predictives = snapshot.log_weights[:-1], snapshot.predictives[:-1]
     components, overlap = Terms(kernel, predictives, log_weights).overlaps(
         anchors.rows, anchors.weights
@@ -45,11 +46,8 @@ def group_components(
     sizes = overlap.sum(axis=1)
     shared = overlap / np.maximum(np.minimum.outer(sizes, sizes), 1e-300)
     np.fill_diagonal(shared, 0.0)
-    if len(continuous) and shared.max() > LEAST_OVERLAP:
-        means, covariances = records.moments(kernel, predictives)
-        landscape = Landscape(
-            log_weights, means[:, continuous], covariances[:, continuous[:, None], continuous]
-        )
+    if fuses and shared.max() > LEAST_OVERLAP:
+        landscape = Landscape(log_weights, *model.shapes(predictives))
         firsts, seconds = np.nonzero((shared > NEIGHBOURS) & (groups[:, None] < groups))
         saddles = landscape.saddles(firsts, seconds)
         ridges = zip(saddles.tolist(), firsts.tolist(), seconds.tolist(), strict=True)

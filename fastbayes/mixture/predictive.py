@@ -8,12 +8,14 @@ only.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..families import _records as records
 from ..families.base import Model
+from ..families.moments import ClusterMoments, cluster_moments
 from ..rows._source import Rows
 from ..rows.table import Floats
 from ._mixing import Terms
@@ -67,26 +69,31 @@ class Predictive:
         self._in_chunks(rows, n_threads, label)
         return labels
 
-    def moments(self) -> tuple[Floats, Floats, Floats]:
-        """Return the clusters' weights, means and covariances, in the user's units."""
+    def fill(
+        self, rows: Rows, n_threads: int, draw: int | None = None, key: int = 0
+    ) -> NDArray[Any]:
+        """Return rows of the user's cells in which the missing ones are means, or else are drawn
+        from the terms of one draw. The others are undefined."""
+        lines = np.cumsum(self.unseen) - self.unseen
+        used = slice(None) if draw is None else lines == draw % self.unseen.sum()
+        kernel, parts = self.model.kernel(), {}
+
+        def complete(at: slice) -> None:
+            # Means use the kernel's own work space, so each task has a kernel.
+            terms = Terms(self.model.kernel(), self.records[used], self.log_weights[used])
+            out = np.zeros((at.stop - at.start, kernel.n_columns))
+            terms.fill(rows, at.start, out, None if draw is None else key)
+            parts[at.start] = self.model.decode(out)
+
+        self._in_chunks(rows, n_threads, complete)
+        return np.concatenate([parts[start] for start in sorted(parts)])
+
+    def moments(self) -> ClusterMoments:
         members = self.shares.any(axis=1)
         masses = self.shares[members].T * np.exp(self.log_weights[members])
-        term_means, term_covariances = records.moments(self.model.kernel(), self.records[members])
-        weights = masses.sum(axis=1)
-        masses /= weights[:, None]
-        means = masses @ term_means
-        covariances = np.tensordot(masses, term_covariances, 1)
-        for cluster, mass in enumerate(masses):
-            gaps = term_means[mass > 0] - means[cluster]
-            covariances[cluster] += (gaps.T * mass[mass > 0]) @ gaps
-        scaling = self.model.scaling
-        return (
-            weights / weights.sum(),
-            scaling.restore(means),
-            scaling.restore_covariances(covariances),
-        )
+        return cluster_moments(self.model, self.records[members], masses)
 
-    def sample(self, n_rows: int, keys: list[int]) -> tuple[Floats, Labels]:
+    def sample(self, n_rows: int, keys: list[int]) -> tuple[NDArray[Any], Labels]:
         """Return rows in the user's units with their clusters, -1 for those from no cluster."""
         table = np.column_stack([self.shares, ~self.shares.any(axis=1)])
         terms, clusters = np.nonzero(table)
@@ -94,7 +101,7 @@ class Predictive:
         picks = np.random.default_rng(keys[0]).choice(len(terms), n_rows, p=masses / masses.sum())
         rows = records.sample_rows(self.model.kernel(), self.records, terms[picks], keys[1])
         clusters[clusters == self.n_clusters] = -1
-        return self.model.scaling.restore(rows), clusters[picks].astype(np.int32)
+        return self.model.decode(rows), clusters[picks].astype(np.int32)
 
     def _in_chunks(self, rows: Rows, n_threads: int, task: Callable[[slice], None]) -> None:
         row_work = len(self.records) * (self.model.kernel().score_cost + 2 * CHOICE_WORK)

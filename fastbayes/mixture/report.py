@@ -44,7 +44,8 @@ def summary(mixture: "Mixture") -> Text:
     names = [str(name) for name in getattr(mixture, "feature_names_in_", [])]
     names = names or [f"x{j}" for j in range(mixture.n_features_in_)]
     if len(model.scaling.dropped):
-        dropped = _shortened([names[j] for j in model.scaling.dropped], MOST_COLUMNS)
+        owners = model.layout.owners[model.scaling.dropped]
+        dropped = _shortened([names[j] for j in owners], MOST_COLUMNS)
         lines.append(f"Constant, or linear in the other columns: {', '.join(dropped)}")
     if mixture._n_fitted_rows < n_rows:
         lines.append(f"Exact copies, counted once: {n_rows - mixture._n_fitted_rows:,} rows")
@@ -63,11 +64,18 @@ def summary(mixture: "Mixture") -> Text:
 
 def _cluster_table(mixture: "Mixture", names: list[str]) -> list[str]:
     sizes = np.bincount(mixture.labels_)
-    sds = np.sqrt(np.diagonal(mixture.covariances_, axis1=1, axis2=2))
+    spreads, levels = mixture.covariances_, mixture._predictive.model.levels
+    sds = np.sqrt(np.diagonal(spreads, axis1=1, axis2=2) if spreads.ndim == 3 else spreads)
+    chances = dict(zip(levels, mixture.category_probabilities_.values(), strict=True))
     rows = [["cluster", "rows", "weight", *_shortened(names, MOST_COLUMNS)]]
     for k in range(min(mixture.n_clusters_, MOST_CLUSTERS)):
-        cells = [_mean_and_sd(*pair) for pair in zip(mixture.means_[k], sds[k], strict=True)]
-        rows.append([str(k), f"{sizes[k]:,}", f"{mixture.weights_[k]:.3g}", *cells[:MOST_COLUMNS]])
+        cells = [
+            f"{levels[j][chances[j][k].argmax()]} {chances[j][k].max():.0%}"
+            if j in levels
+            else _mean_and_sd(mixture.means_[k, j], sds[k, j])
+            for j in range(min(len(names), MOST_COLUMNS))
+        ]
+        rows.append([str(k), f"{sizes[k]:,}", f"{mixture.weights_[k]:.3g}", *cells])
     widths = [max(len(row[j]) for row in rows if j < len(row)) for j in range(len(rows[0]))]
     lines = ["  ".join(map(str.rjust, row, widths)) for row in rows]
     hidden = mixture.n_clusters_ - MOST_CLUSTERS

@@ -1,7 +1,7 @@
 """The change of units between a user's columns and the ones that a family models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,10 @@ class Scaling:
     def restore_covariances(self, modelled: Floats) -> Floats:
         """Return covariance matrices (the last two axes) likewise."""
         return self.restore_offsets(self.restore_offsets(modelled).swapaxes(-1, -2))
+
+    def restore_variances(self, modelled: Floats) -> Floats:
+        """Return variances likewise, taking the modelled columns as uncorrelated."""
+        return replace(self, scale=self.scale**2, slopes=self.slopes**2).restore_offsets(modelled)
 
     def restore_offsets(self, modelled: Floats) -> Floats:
         """Return differences between points likewise."""

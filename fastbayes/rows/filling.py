@@ -1,0 +1,54 @@
+"""Puts values into the missing cells of a copy of the user's table, and leaves the rest alone."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from .table import Table
+
+
+def rows_with_holes(table: Table) -> NDArray[np.intp]:
+    gappy = np.zeros(table.n_rows, bool)
+    for j in np.flatnonzero(table.n_missing):
+        gappy |= np.isnan(table.columns[j])
+    return np.flatnonzero(gappy)
+
+
+def filled(X: Any, table: Table, rows: NDArray[np.intp], cells: NDArray[Any]) -> Any:
+    """``cells`` has a line for each of ``rows``. A data frame stays one; all else is an array."""
+    holes = {}
+    for j in np.flatnonzero(table.n_missing):
+        missing = np.isnan(table.columns[j][rows])
+        holes[j] = (rows[missing], cells[missing, j])
+    if nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        columns = [_series(frame[:, int(j)], table, j, *hole) for j, hole in holes.items()]
+        return frame.clone().with_columns(columns).to_native()
+    numeric = cells.dtype != object and not table.categories
+    result = np.empty((table.n_rows, table.n_columns), np.float64 if numeric else object)
+    for j in range(table.n_columns):
+        result[:, j] = _values(table, j)
+    for j, (at, values) in holes.items():
+        result[at, j] = values
+    return result
+
+
+def _values(table: Table, j: int) -> NDArray[Any]:
+    if j not in table.categories:
+        return table.columns[j].astype(np.float64)
+    return table.categories[j][np.nan_to_num(table.columns[j]).astype(np.intp)]
+
+
+def _series(series: Any, table: Table, j: int, at: NDArray[np.intp], values: NDArray[Any]) -> Any:
+    """The column keeps its type if that can hold the values."""
+    if j in table.categories and set(values.tolist()) <= set(table.categories[j].tolist()):
+        return series.scatter(at.tolist(), values.tolist())
+    numeric = j not in table.categories and isinstance(values[0], float)
+    cells = _values(table, j).astype(np.float64 if numeric else object)
+    cells[at] = values
+    if not numeric:
+        return nw.new_series(series.name, cells.tolist(), backend=series.implementation)
+    dtype = series.dtype if series.dtype.is_float() else nw.Float64
+    return nw.new_series(series.name, cells, dtype, backend=series.implementation)
