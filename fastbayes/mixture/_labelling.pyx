@@ -174,8 +174,7 @@ cdef class Labelling:
             for row in range(n_rows):
                 if not sliced or visibility[labels[row]] > 0:
                     labels[row] = slots[picks[row]]
-            if not self._atoms.predictive:
-                self.kernel.draw_latents(desk.tile, labels, self.components.parameters(0), &stream)
+            self.kernel.draw_latents(desk.tile, labels, self.components.parameters(0), &stream)
             self.kernel.accumulate(desk.tile, labels, table)
             first += TILE
 

@@ -104,6 +104,7 @@ cdef class Sweeper:
 
     def reassign(self, Rows rows=None):
         """Label these rows, or the present ones, by the components' predictives."""
+        cdef int at
         if rows is not None:
             self.data = Labelling(rows, self.components, self._team, self.data.control)
         self._next_stream()
@@ -111,6 +112,14 @@ cdef class Sweeper:
             self.atoms.predict(
                 self.prior.log_open(self.components.n_occupied()), self.prior.discount
             )
+            # The rows' latents need parameters, which the new component borrows.
+            for at in range(self.atoms.count):
+                if self.components.count(self.atoms.slots[at]) == 0:
+                    memcpy(
+                        self.components.parameters(self.atoms.slots[at]),
+                        self.components.parameters(self.atoms.slots[at == 0]),
+                        self.kernel.parameters_size * sizeof(double),
+                    )
             self.data.assign(self.atoms, bits(&self._stream))
         self.settle(restart=True)
 

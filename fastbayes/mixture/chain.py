@@ -1,6 +1,6 @@
 """One chain of a mixture, as the run loop sees it: warm-up, a trace, and thinned snapshots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from ..chains._control import Control
 from ..core._team import Team
 from ..rows.table import Floats, spread_sample
+from ._sweeper import Sweeper
 from ._truncated import TruncatedSticks
+from ._weights import WeightPrior
 from .plan import FEWEST_SCREENED_ROWS, Plan, split_merge_attempts, sweep_work
-from .search import search
+from .search import _improve, search
 
 N_PROBES = 256
 WARM_UP_WORK = 4e9
@@ -35,6 +37,18 @@ class Snapshot:
     parameters: Floats
     predictives: Floats
     labels: NDArray[np.int16] | None  # kept on small data only
+
+
+def _start(plan: Plan, key: int, team: Team, control: Control) -> Sweeper:
+    """Search under the model's scout, and hand the partition to the model itself."""
+    scout = plan.model.scout()
+    found = search(replace(plan, model=scout), key, team, control)
+    if scout is plan.model:
+        return found
+    sweeper = Sweeper(plan.model.kernel(plan.rows), plan.rows, WeightPrior(), key, team, control)
+    sweeper.set_labels(found.data.array)
+    _improve(sweeper, plan.weight_prior().limit)
+    return sweeper
 
 
 class MixtureChain:
@@ -65,7 +79,7 @@ class MixtureChain:
     def warm_up(self, control: Control) -> None:
         plan, prior = self.plan, self.plan.weight_prior()
         with self.team:
-            self.sweeper = search(plan, self.key, self.team, control)
+            self.sweeper = _start(plan, self.key, self.team, control)
             self.sweeper.use_prior(prior)
             self.sweeper.settle()
             self._fix_moves()

@@ -46,7 +46,9 @@ def spherical_marginal(x, mean, kappa, shape, scale, resolution=0.0):
     squares = (z**2).sum(axis=0) - z.sum(axis=0) ** 2 / (kappa + counts)
     after = scale + (squares + counts * resolution**2 / 12).sum() / 2
     log_dets = np.log1p(counts / kappa).sum()
-    return gamma_marginal(half, after - scale, shape, scale) - half * np.log(2 * np.pi) - log_dets / 2
+    return (
+        gamma_marginal(half, after - scale, shape, scale) - half * np.log(2 * np.pi) - log_dets / 2
+    )
 
 
 def diagonal_marginal(x, mean, kappa, shape, scale, resolution=0.0):
@@ -327,8 +329,10 @@ def mixed(n, d, seed):
 
 
 # name -> function of (n, d, seed). A new family adds its line here.
-GAUSSIANS = (wishart, rounded_wishart, known_sd, sd_per_row, tied)
+GAUSSIANS = (wishart, rounded_wishart, known_sd, sd_per_row)
 AXES = (diagonal, spherical, rounded_diagonal, rounded_spherical)
 COUNTS = (bernoulli, binomial, trials_per_row, categorical, multinomial, poisson, exponential)
 COLLAPSIBLE = {f.__name__: f for f in (*GAUSSIANS, *AXES, *COUNTS, mixed)}
-CASES = COLLAPSIBLE | {"independent": independent, "tied_independent": tied_independent}
+CASES = COLLAPSIBLE | {"independent": independent}
+# These marginals are given a shared parameter, which a chain would move.
+GIVEN_SHARED = {"tied": tied, "tied_independent": tied_independent}

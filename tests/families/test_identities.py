@@ -8,7 +8,10 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 
 from fastbayes.families import _records as records
-from tests.families.oracle import CASES, COLLAPSIBLE
+from tests.families import oracle
+
+CASES = oracle.CASES | oracle.GIVEN_SHARED
+COLLAPSIBLE = [*oracle.COLLAPSIBLE, "tied"]
 
 problems = given(n=st.integers(2, 70), d=st.integers(1, 21), seed=st.integers(0, 1000))
 collapsible = pytest.mark.parametrize("name", COLLAPSIBLE)
