@@ -3,6 +3,7 @@
 Everything runs on one thread with its warm-up counted, and nothing's compiling is counted.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -93,12 +94,13 @@ def drop_in():
     import emcee
 
     plain = workloads.gaussian(10)
-    for label, problem in ("NumPy", plain), ("numba", plain.compiled()):
+    loops = replace(plain, log_density=workloads.gaussian_in_loops).compiled()
+    for label, problem in ("NumPy", plain), ("numba @", plain.compiled()), ("numba loops", loops):
         times = []
         for library in dropin, emcee:
             run_ensemble(library, problem, 1)
             times.append(best_time(partial(run_ensemble, library, problem, 5000)))
-        yield Row(f"drop-in, 5,000 steps, {label}", "emcee", *times)
+        yield Row(f"5,000 steps, {label}", "emcee", *times)
 
 
 def drop_in_moves():
@@ -116,8 +118,8 @@ def drop_in_moves():
         for library in dropin, emcee:
             run = partial(run_ensemble, library, problem, moves=getattr(library.moves, name)(*args))
             run(1)
-            times.append(best_time(partial(run, 500), repeats=2))
-        yield Row(f"{name}, 500 steps, numba", "emcee", *times)
+            times.append(best_time(partial(run, 1000), repeats=2))
+        yield Row(f"{name}, 1,000 steps, numba", "emcee", *times)
 
 
 def diagnostics():

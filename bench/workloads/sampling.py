@@ -32,6 +32,17 @@ def gaussian_density(x, precision):
     return -0.5 * (x @ precision @ x)
 
 
+def gaussian_in_loops(x, precision):
+    """The same density as numba runs it fastest: without a temporary array or a BLAS call."""
+    total = 0.0
+    for row in range(len(x)):
+        product = 0.0
+        for column in range(len(x)):
+            product += precision[row, column] * x[column]
+        total += product * x[row]
+    return -0.5 * total
+
+
 def gaussian(n_dims, seed=0):
     """Random axes, with variances from 1 to 100."""
     axes = np.linalg.qr(np.random.default_rng(seed).normal(size=(n_dims, n_dims)))[0]

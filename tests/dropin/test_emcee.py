@@ -133,6 +133,13 @@ def test_batching_never_changes_the_chain(lengths, thin_by):
     np.testing.assert_array_equal([state.coords for state in states], whole[:2])
 
 
+def test_every_yielded_state_can_restart_the_chain():
+    states = list(sampler_of().sample(START, iterations=330))
+    for step in 0, 310, 311, 312, 313:
+        again = sampler_of().run_mcmc(states[step], 3)
+        np.testing.assert_array_equal(again.coords, states[step + 3].coords)
+
+
 def test_every_way_of_calling_gives_one_chain():
     def scaled(x, a, b=0.0):
         return -(x @ x) * a * b

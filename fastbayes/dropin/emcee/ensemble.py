@@ -16,10 +16,10 @@ from .backends.memory import Backend, Steps
 from .model import BoundFunction, Model, name_map, packed, split_results
 from .moves import COMPILED, StretchMove
 from .state import State
-from .stepping import BlobLog, CompiledStepper, PythonStepper, Schedule
+from .stepping import BlobLog, CompiledStepper, PythonStepper, Room, Schedule
 
 BATCH_SECONDS = 0.1
-BATCH_VALUES = 2**17
+BATCH_VALUES = 2**22
 MOST_CONDITION = 1e8
 
 
@@ -217,6 +217,11 @@ class EnsembleSampler:
             max(1, BATCH_VALUES // (state.coords.size + thin_by)) if batched and not stepwise else 1
         )
 
+        def room(n_steps: int) -> Room:
+            if store and type(self.backend) is Backend and self.backend.dtype == np.float64:
+                return self.backend.room(n_steps)
+            return np.empty((n_steps, *state.coords.shape)), np.empty((n_steps, self.nwalkers))
+
         def save(steps: Steps) -> None:
             self._previous_state = steps.last()
             if stepwise:
@@ -229,12 +234,12 @@ class EnsembleSampler:
         with _progress_bar(progress, total, progress_kwargs or {}) as bar:
             while left:
                 batch, before = int(min(batch, left)), time.monotonic()
-                stepper.advance(batch, thin_by, save)
+                stepper.advance(room(batch), thin_by, save)
                 left -= batch
                 if bar is not None:
                     bar.update(batch * thin_by)
-                quick = time.monotonic() - before < BATCH_SECONDS
-                batch = min(most, 2 * batch if quick else batch)
+                affordable = batch * BATCH_SECONDS / max(time.monotonic() - before, 1e-9)
+                batch = max(1, int(min(most, 32 * batch, affordable)))
                 yield self._previous_state
 
     def _first_state(self, initial_state: Any, given: dict[str, Any], check: bool) -> State:

@@ -18,6 +18,7 @@ from .model import Model, packed
 from .moves import GaussianMove
 from .state import State
 
+Room = tuple[Floats, Floats]
 Save = Callable[[Steps], None]
 
 
@@ -85,18 +86,18 @@ class CompiledStepper:
         random: np.random.RandomState,
     ) -> None:
         self.schedule, self.random = schedule, random
+        self.state: Any = random.get_state()
         self.log = source if isinstance(source, BlobLog) else None
         if isinstance(source, BlobLog):
             source = VectorizedDensity(source, state.coords.shape[1])
         self.walkers = Walkers(source, state.coords, state.log_prob, [0])
         self.kernel = Kernel([move._compiled(self.walkers) for move in schedule.moves], [0])
 
-    def advance(self, n_kept: int, thin_by: int, save: Save) -> None:
-        """Save what was finished even if the density raises."""
-        kernel, shape = self.kernel, self.walkers.points.shape
-        uniforms = self.random.random_sample(n_kept * thin_by)
+    def advance(self, room: Room, thin_by: int, save: Save) -> None:
+        """Fill the room with steps. Save those that were finished even if the density raises."""
+        kernel, (chain, log_prob) = self.kernel, room
+        uniforms = self._uniforms(len(chain) * thin_by)
         kernel.follow(self.schedule.choose(uniforms), uniforms.view(np.uint64))
-        chain, log_prob = np.empty((n_kept, *shape)), np.empty((n_kept, shape[0]))
         origins = np.empty(log_prob.shape, np.int64) if self.log else None
         kernel.n_accepted[:] = 0
         before = [move.n_steps for move in kernel.moves]
@@ -112,17 +113,25 @@ class CompiledStepper:
                 blobs = (
                     self.log.gather(origins[:done]) if self.log and origins is not None else None
                 )
-                state = self.random.get_state()
-                save(Steps(chain[:done], log_prob[:done], blobs, kernel.n_accepted, state))
+                save(Steps(chain[:done], log_prob[:done], blobs, kernel.n_accepted, self.state))
+
+    def _uniforms(self, count: int) -> Floats:
+        """Asking for the state costs more than a step, and mostly just its position has moved."""
+        uniforms = self.random.random_sample(count)
+        name, words, position, *rest = self.state
+        position += 2 * count
+        moved_only = position <= len(words)
+        self.state = (name, words, position, *rest) if moved_only else self.random.get_state()
+        return uniforms
 
 
 class PythonStepper:
     def __init__(self, model: Model, schedule: Schedule, state: State, tune: bool) -> None:
         self.model, self.schedule, self.state, self.tune = model, schedule, state, tune
 
-    def advance(self, n_kept: int, thin_by: int, save: Save) -> None:
+    def advance(self, room: Room, thin_by: int, save: Save) -> None:
         random = self.model.random
-        for _ in range(n_kept):
+        for _ in range(len(room[0])):
             for _ in range(thin_by):
                 move = self.schedule.moves[self.schedule.choose(random.random_sample())]
                 self.state, accepted = move.propose(self.model, self.state)

@@ -88,6 +88,12 @@ class Backend:
             kept = np.empty((0, *blobs.shape), blobs.dtype) if self.blobs is None else self.blobs
             self.blobs = self._resized(kept, length, np.result_type(kept, blobs))
 
+    def room(self, n_steps: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the next rows of the chain and its log probabilities, to be filled in place."""
+        self.grow(n_steps, None if self.blobs is None else self.blobs[0])
+        rows = slice(self.iteration, self.iteration + n_steps)
+        return self.chain[rows], self.log_prob[rows]
+
     def save_step(self, state: State, accepted: NDArray[Any]) -> None:
         self.save_steps(Steps.of(state, accepted))
 
