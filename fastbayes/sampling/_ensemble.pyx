@@ -49,7 +49,7 @@ cdef class EnsembleMove(Move):
         for group in range(min(self.n_groups, n_walkers)):
             size = (n_walkers - group + self.n_groups - 1) // self.n_groups
             self.propose_group(first, size)
-            self.walkers.settle(order + first, size)
+            self.walkers.settle(order + first, size, NULL)
             first += size
         return 0
 

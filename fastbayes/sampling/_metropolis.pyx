@@ -16,6 +16,9 @@ from ._warp cimport Warp
 import numpy as np
 
 cdef double MOST_LOG_STEP = 100.0
+# Heavy tails now and then propose a point hundreds of standard deviations out, where an ordinary
+# density overflows. Its failure beyond this random scale is not the user's mistake.
+cdef double FAR_SPREAD = 4.0
 cdef Py_ssize_t VECTORIZED_BATCH = 64
 
 
@@ -73,7 +76,7 @@ cdef class RandomWalk(LocalMove):
                     self.walkers.current[walker, dim] + size * work[dim]
                 )
             self.walkers.log_ratios[walker] = 0.0
-        self.walkers.settle(NULL, self.walkers.n_walkers)
+        self.walkers.settle(NULL, self.walkers.n_walkers, NULL)
         self.tune()
         return 0
 
@@ -159,6 +162,7 @@ cdef class Independence(Move):
     cdef Scores scores
     cdef double[:, :, ::1] queue
     cdef double[:, ::1] values
+    cdef unsigned char[:, ::1] far
     cdef Py_ssize_t position
 
     def __init__(self, Walkers walkers, StudentMixture mixture, Warp warp=None):
@@ -167,6 +171,7 @@ cdef class Independence(Move):
         depth = VECTORIZED_BATCH if walkers.density.vectorized else 1
         self.queue = np.empty((depth, walkers.n_walkers, walkers.n_dims))
         self.values = np.empty((depth, walkers.n_walkers))
+        self.far = np.zeros((depth, walkers.n_walkers), np.uint8)
         self.position = depth
 
     cdef int step(self) except -1 nogil:
@@ -188,17 +193,15 @@ cdef class Independence(Move):
 
     cdef int refill(self) except -1 nogil:
         cdef Py_ssize_t step, walker, depth = self.queue.shape[0]
+        cdef Py_ssize_t n_points = depth * self.walkers.n_walkers
         for step in range(depth):
             for walker in range(self.walkers.n_walkers):
-                self.scores.mixture.draw(
+                self.far[step, walker] = FAR_SPREAD < self.scores.mixture.draw(
                     self.walkers.stream(walker), &self.walkers.work[0], &self.queue[step, walker, 0]
                 )
                 self.scores.unwarp(&self.queue[step, walker, 0])
-        self.walkers.evaluate(
-            &self.queue[0, 0, 0],
-            depth * self.walkers.n_walkers,
-            &self.values[0, 0],
-            self.walkers.strict,
+        self.walkers.evaluate_proposals(
+            &self.queue[0, 0, 0], n_points, &self.values[0, 0], &self.far[0, 0]
         )
         self.position = 0
         return 0
@@ -213,6 +216,7 @@ cdef class CrankNicolson(LocalMove):
     """
 
     cdef Scores scores
+    cdef unsigned char[::1] far
 
     def __init__(
         self,
@@ -224,6 +228,7 @@ cdef class CrankNicolson(LocalMove):
     ):
         LocalMove.__init__(self, walkers, log_step, jitter)
         self.scores, self.most_log_step = Scores(walkers, mixture, warp), 0.0
+        self.far = np.zeros(walkers.n_walkers, np.uint8)
 
     cdef int step(self) except -1 nogil:
         cdef Py_ssize_t walker
@@ -232,7 +237,7 @@ cdef class CrankNicolson(LocalMove):
             self.walkers.log_ratios[walker] = self.scores.log_ratio(
                 self.walkers, walker, &self.walkers.proposals[walker, 0]
             )
-        self.walkers.settle(NULL, self.walkers.n_walkers)
+        self.walkers.settle(NULL, self.walkers.n_walkers, &self.far[0])
         self.scores.follow(self.walkers)
         self.tune()
         return 0
@@ -258,6 +263,7 @@ cdef class CrankNicolson(LocalMove):
         for dim in range(mixture.n_dims):
             point[dim] = x[dim] + pull * (mean[dim] - x[dim]) + spread * work[dim]
         self.scores.unwarp(point)
+        self.far[walker] = spread > FAR_SPREAD
 
 
 cdef class UserProposal(Move):
@@ -275,7 +281,7 @@ cdef class UserProposal(Move):
         with gil:
             for walker in range(self.walkers.n_walkers):
                 self.propose(walker)
-        return self.walkers.settle(NULL, self.walkers.n_walkers)
+        return self.walkers.settle(NULL, self.walkers.n_walkers, NULL)
 
     cdef int propose(self, Py_ssize_t walker) except -1:
         result = self.proposal(self.walkers.points[walker].copy(), self.generators[walker])

@@ -57,7 +57,7 @@ cdef class SliceSweep(Move):
                     &self.walkers.proposals[0, 0],
                     n_active,
                     &self.walkers.proposed_values[0],
-                    self.walkers.strict,
+                    True,
                 )
                 n_active = self.learn(dim, n_active)
         return 0

@@ -38,4 +38,6 @@ cdef class StudentMixture:
         self, const double *point, double *distances, double *shares
     ) noexcept nogil
     cdef Py_ssize_t pick(self, const double *shares, Stream *stream) noexcept nogil
-    cdef void draw(self, Stream *stream, double *work, double *point) noexcept nogil
+
+    # Returns the random scale that turned a Gaussian draw into this one.
+    cdef double draw(self, Stream *stream, double *work, double *point) noexcept nogil

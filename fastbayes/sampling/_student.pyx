@@ -117,7 +117,7 @@ cdef class StudentMixture:
             chosen += rest > 0
         return chosen
 
-    cdef void draw(self, Stream *stream, double *work, double *point) noexcept nogil:
+    cdef double draw(self, Stream *stream, double *work, double *point) noexcept nogil:
         cdef Py_ssize_t dim, component = self.pick(&self._weights[0], stream)
         cdef double half_dof = self._dofs[component] / 2
         cdef double spread = sqrt(half_dof / gamma(stream, half_dof))
@@ -125,6 +125,7 @@ cdef class StudentMixture:
         self.scales.draw(component, stream, work)
         for dim in range(self.n_dims):
             point[dim] = mean[dim] + spread * work[dim]
+        return spread
 
     def sample(self, Py_ssize_t n_points, uint64_t key):
         """Return points of shape (n_points, n_dims), from the stream with this key."""

@@ -11,7 +11,7 @@ cdef class Walkers:
     cdef readonly object points, log_densities, origins
     cdef readonly int64_t n_evaluations
     cdef public Control control
-    cdef public bint tuning, strict
+    cdef public bint tuning
 
     cdef double[:, ::1] current, proposals
     cdef double[::1] current_values, proposed_values, log_ratios, work
@@ -26,11 +26,16 @@ cdef class Walkers:
     cdef int evaluate(
         self, const double *points, Py_ssize_t n_points, double *values, bint strict
     ) except -1 nogil
+    cdef int evaluate_proposals(
+        self, const double *points, Py_ssize_t n_points, double *values, const unsigned char *far
+    ) except -1 nogil
     cdef int place(self, Py_ssize_t walker, const double *point, double value) except -1 nogil
     cdef int decide(
         self, Py_ssize_t walker, const double *point, double value, double log_ratio
     ) except -1 nogil
-    cdef int settle(self, const Py_ssize_t *walkers, Py_ssize_t n_proposals) except -1 nogil
+    cdef int settle(
+        self, const Py_ssize_t *walkers, Py_ssize_t n_proposals, const unsigned char *far
+    ) except -1 nogil
 
 
 cdef class Move:

@@ -21,7 +21,6 @@ class Walkers:
     n_evaluations: int
     control: Control
     tuning: bool
-    strict: bool
     def __init__(
         self, density: Density, points: ArrayLike, log_densities: ArrayLike, keys: Sequence[int]
     ) -> None: ...

@@ -35,7 +35,7 @@ cdef class Walkers:
     """
 
     def __init__(self, Density density not None, points, log_densities, keys):
-        self.density, self.n_dims, self.strict = density, density.n_dims, True
+        self.density, self.n_dims = density, density.n_dims
         self.current = self.points = np.array(points, dtype=float, order="C")
         self.current_values = self.log_densities = np.array(log_densities, dtype=float)
         self.n_walkers = len(self.log_densities)
@@ -71,6 +71,21 @@ cdef class Walkers:
         self.n_evaluations += n_points
         return 0
 
+    cdef int evaluate_proposals(
+        self, const double *points, Py_ssize_t n_points, double *values, const unsigned char *far
+    ) except -1 nogil:
+        """A density that fails at a point marked as far counts as zero there. NULL marks none."""
+        cdef Py_ssize_t first = 0, end
+        if far == NULL:
+            return self.evaluate(points, n_points, values, True)
+        while first < n_points:
+            end = first + 1
+            while end < n_points and far[end] == far[first]:
+                end += 1
+            self.evaluate(points + first * self.n_dims, end - first, values + first, not far[first])
+            first = end
+        return 0
+
     cdef int place(self, Py_ssize_t walker, const double *point, double value) except -1 nogil:
         cdef Py_ssize_t dim
         cdef bint near = True
@@ -93,11 +108,13 @@ cdef class Walkers:
         self.accepted[walker] = False
         return 0
 
-    cdef int settle(self, const Py_ssize_t *walkers, Py_ssize_t n_proposals) except -1 nogil:
+    cdef int settle(
+        self, const Py_ssize_t *walkers, Py_ssize_t n_proposals, const unsigned char *far
+    ) except -1 nogil:
         """Evaluate and test the first proposals, made for these walkers (NULL: for all)."""
         cdef Py_ssize_t row, walker
         cdef int64_t first = self.n_evaluations
-        self.evaluate(&self.proposals[0, 0], n_proposals, &self.proposed_values[0], self.strict)
+        self.evaluate_proposals(&self.proposals[0, 0], n_proposals, &self.proposed_values[0], far)
         for row in range(n_proposals):
             walker = row if walkers == NULL else walkers[row]
             if self.decide(

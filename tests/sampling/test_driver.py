@@ -113,6 +113,15 @@ def test_nan_in_a_rare_region_gives_the_point_and_the_draws(method):
     assert not caught.value.draws.converged
 
 
+@pytest.mark.parametrize("method", ["auto", "tempering"])
+def test_overflow_far_beyond_the_mass_is_no_error(method):
+    def density(x):
+        math.exp(10 * abs(x[0]))  # overflows beyond 71
+        return -abs(x[0])
+
+    assert fb.sample(density, [0.5], method=method, n_draws=20_000, random_state=0).converged
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_an_exception_is_the_original_with_the_draws_so_far(n_jobs):
     failure, calls = LookupError("mine"), iter(range(10**9))
