@@ -21,6 +21,7 @@ MOST_RESCALINGS = 40
 MOST_ITERATIONS = 30
 MOST_MODES = 32
 MOST_SCOUTED = 8
+MOST_FOLLOWED = 256
 VALLEY_DEPTH = 1.0
 NEGLIGIBLE_LOG_MASS = -15.0
 SCOUT_RADII = (3.0, 10.0, 30.0)
@@ -60,6 +61,9 @@ class Search:
     def modes(self, starts: Floats, heights: Floats, rng: np.random.Generator) -> list[Mode]:
         """Return a mode for each group of starts that no valley divides, and any others met."""
         found = self.extended([], starts, heights)
+        # From far away, the line to one mode can rise all the way out of another's basin.
+        if found[0].reached:
+            self._follow(np.unique(starts, axis=0)[:MOST_FOLLOWED], found[0], found)
         for home in islice(found, MOST_SCOUTED):  # the list grows as scouts succeed
             if home.reached and self.n_evaluations < self.most_evaluations:
                 self._scout(home, found, rng)
@@ -174,10 +178,12 @@ class Search:
         return False
 
     def _scout(self, home: Mode, found: list[Mode], rng: np.random.Generator) -> None:
-        """Drop points far out, let them slide uphill, and climb from those beyond a valley."""
         noise = rng.standard_normal((len(SCOUT_RADII), SCOUT_PAIRS, self.n_dims))
         offsets = (noise * np.array(SCOUT_RADII)[:, None, None]).reshape(-1, self.n_dims)
-        points = home.point + np.concatenate([offsets, -offsets]) @ home.factor.T
+        self._follow(home.point + np.concatenate([offsets, -offsets]) @ home.factor.T, home, found)
+
+    def _follow(self, points: Floats, home: Mode, found: list[Mode]) -> None:
+        """Let far points slide uphill, and climb from those that end beyond a valley."""
         heights = self._probe(points)
         for _ in range(2):
             points, heights = self._strays(points, heights, found)

@@ -109,6 +109,14 @@ def test_the_search_fits_a_gaussian_in_any_units(powers):
     np.testing.assert_allclose(mode.factor / units[:, None], factor, atol=1e-3)
 
 
+def test_a_start_far_out_in_a_basin_finds_its_mode():
+    def pair(x):
+        return np.logaddexp(-(x @ x) / 2, -((x[0] - 1000) ** 2 + x[1] ** 2) / 2)
+
+    modes = modes_of(pair, np.array([[0.0, 1], [600, 1e4]]))
+    assert [round(mode.point[0]) for mode in modes] == [0, 1000]
+
+
 def test_the_search_weighs_each_mode_once():
     modes = modes_of(two_modes, np.array([[1.0, 0], [19, 19], [-2, 1], [20, 21]]))
     assert special.softmax([mode.log_mass for mode in modes]) == pytest.approx([0.8, 0.2], 0.01)
