@@ -9,12 +9,14 @@ from libc.string cimport memcpy
 
 from ..chains._control cimport Control
 
-import sys
+import threading
 from contextlib import suppress
 
 import numpy as np
 
 cnp.import_array()
+
+cdef object unraisable = threading.local()
 
 
 cdef extern from *:
@@ -292,10 +294,11 @@ cdef class CompiledDensity(Density):
         return value
 
     def refuse(self, point, double value):
-        hook = sys.unraisablehook
-        if isinstance(hook, UnraisableHook) and hook.error is not None:
-            error, hook.error = hook.error, None
-            raise blame(error, point)
+        cdef const double[::1] again = point
+        unraisable.error = None
+        self.log_density(&again[0])
+        if unraisable.error is not None:
+            raise blame(unraisable.error, point)
         Density.refuse(self, point, value)
 
 
@@ -307,14 +310,14 @@ class UnraisableHook:
     """
 
     def __init__(self, previous):
-        self.previous, self.error = previous, None
+        self.previous = previous
 
     def __call__(self, report):
         global foreign_call
         if foreign_call == OUTSIDE:
             self.previous(report)
         else:
-            foreign_call, self.error = RAISED, report.exc_value
+            foreign_call, unraisable.error = RAISED, report.exc_value
 
 
 cdef class Sum(Density):
