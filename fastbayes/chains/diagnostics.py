@@ -23,6 +23,7 @@ MOST_RHAT = 1.01
 LEAST_ESS = 400
 FEWEST_DRAWS = 4
 MOST_DIRECT_LAGS = 256
+SLAB = 10_000
 
 
 def rhat(x: ArrayLike) -> Any:
@@ -148,8 +149,8 @@ def _scale_reduction(chains: Floats) -> float:
     means = chains.mean(axis=1)
     if (chains[:, 0] == chains[:, -1]).all() and (chains == chains[:, :1]).all():
         return math.inf if np.ptp(means) else math.nan
-    centred = (chains - means[:, None]).ravel()
-    within = centred @ centred / (chains.size - len(chains))
+    centred = chains - means[:, None]
+    within = _dot(centred, centred) / (chains.size - len(chains))
     return math.sqrt(means.var(ddof=1) / within + (n_draws - 1) / n_draws)
 
 
@@ -157,7 +158,7 @@ def _effective_size(chains: Floats) -> float:
     n_chains, n_draws = chains.shape
     means = chains.mean(axis=1)
     centred = chains - means[:, None]
-    sums = [np.vecdot(centred, centred).sum()]
+    sums = [_dot(centred, centred)]
     pooled = sums[0] / chains.size + means.var(ddof=1)
     if pooled == 0:
         return float(chains.size)
@@ -171,12 +172,18 @@ def _effective_size(chains: Floats) -> float:
     time = None
     while time is None and len(sums) < MOST_DIRECT_LAGS:
         for lag in range(len(sums), min(len(sums) * 3 // 2 + 7, n_draws)):
-            sums.append(np.vecdot(centred[:, lag:], centred[:, :-lag]).sum())
+            sums.append(_dot(centred[:, lag:], centred[:, :-lag]))
         time = time_from(sums)
     if time is None:
         time = time_from(lagged_products(centred))
     assert time is not None
     return chains.size / max(time, 1 / math.log10(chains.size))
+
+
+def _dot(first: Floats, second: Floats) -> float:
+    """In slabs too short for BLAS to wake its threads, which stall on a busy machine."""
+    slabs = (slice(start, start + SLAB) for start in range(0, first.shape[1], SLAB))
+    return sum(float(np.vecdot(first[:, slab], second[:, slab]).sum()) for slab in slabs)
 
 
 def lagged_products(centred: Floats) -> Floats:

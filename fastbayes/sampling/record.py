@@ -101,7 +101,8 @@ class Record:
                 )
         n_points, n_dims = points.shape
         if 1 < n_dims <= min(500, n_points // 4):
-            centred = points - points.mean(axis=0)
+            few = points[:: max(1, n_points // (4 * n_dims + 50))]
+            centred = few - few.mean(axis=0)
             spreads = np.linalg.svd(centred / np.abs(centred).max(axis=0), compute_uv=False)
             if spreads[-1] < 1e-13 * spreads[0] and self.method.is_continuous:
                 return (
