@@ -1,0 +1,1 @@
+"""Hidden Markov models over any family, with a given or a learned number of states."""
