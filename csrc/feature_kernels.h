@@ -1,0 +1,76 @@
+/* The kernels of latent_features.h, compiled for each vector target. */
+#include "latent_features.h"
+
+FB_INLINE void FB(dot_lines)(const double *lines, const int count, int length, const double *v,
+                             double *out) {
+    vec total[4];
+    FB_UNROLL for (int k = 0; k < count; k++)
+        total[k] = vsplat(0.0);
+    for (int at = 0; at < length; at += FB_LANES)
+        FB_UNROLL for (int k = 0; k < count; k++)
+            total[k] += vload(lines + (size_t)k * length + at) * vload(v + at);
+    FB_UNROLL for (int k = 0; k < count; k++)
+        out[k] = vsum(total[k]);
+}
+
+static void FB(dots)(const double *lines, int count, int length, const double *v, double *out) {
+    int k = 0;
+    for (; k + 4 <= count; k += 4)
+        FB(dot_lines)(lines + (size_t)k * length, 4, length, v, out + k);
+    for (; k < count; k++)
+        FB(dot_lines)(lines + (size_t)k * length, 1, length, v, out + k);
+}
+
+FB_INLINE void FB(combine_vectors)(const double *lines, int count, int pitch,
+                                   const double *weights, double factor, const int width,
+                                   double *out) {
+    vec total[4];
+    FB_UNROLL for (int v = 0; v < width; v++)
+        total[v] = vsplat(0.0);
+    for (int k = 0; k < count; k++)
+        FB_UNROLL for (int v = 0; v < width; v++)
+            total[v] += weights[k] * vload(lines + (size_t)k * pitch + v * FB_LANES);
+    FB_UNROLL for (int v = 0; v < width; v++)
+        vstore(out + v * FB_LANES, vload(out + v * FB_LANES) + factor * total[v]);
+}
+
+static void FB(combine)(const double *lines, int count, int pitch, int length,
+                        const double *weights, double factor, double *out) {
+    int at = 0;
+    for (; at + 4 * FB_LANES <= length; at += 4 * FB_LANES)
+        FB(combine_vectors)(lines + at, count, pitch, weights, factor, 4, out + at);
+    for (; at < length; at += FB_LANES)
+        FB(combine_vectors)(lines + at, count, pitch, weights, factor, 1, out + at);
+}
+
+static void FB(add)(const double *line, int length, double factor, double *out) {
+    for (int at = 0; at < length; at += FB_LANES)
+        vstore(out + at, vload(out + at) + factor * vload(line + at));
+}
+
+static double FB(scale)(const double *line, const double *factors, int length, double *out) {
+    vec total = vsplat(0.0);
+    for (int at = 0; at < length; at += FB_LANES) {
+        const vec value = vload(line + at) * vload(factors + at);
+        vstore(out + at, value);
+        total += value * value;
+    }
+    return vsum(total);
+}
+
+/* Compilers turn this sum of bit fields into the target's own instruction, where it has one. */
+static int64_t FB(overlap)(const uint64_t *a, const uint64_t *b, int64_t n_words) {
+    int64_t total = 0;
+    for (int64_t at = 0; at < n_words; at++) {
+        uint64_t word = a[at] & b[at];
+        word -= (word >> 1) & 0x5555555555555555u;
+        word = (word & 0x3333333333333333u) + ((word >> 2) & 0x3333333333333333u);
+        word = (word + (word >> 4)) & 0x0F0F0F0F0F0F0F0Fu;
+        total += (int64_t)((word * 0x0101010101010101u) >> 56);
+    }
+    return total;
+}
+
+static const fb_feature_kernels FB(feature_kernels) = {
+    FB(dots), FB(combine), FB(add), FB(scale), FB(overlap),
+};
