@@ -12,6 +12,7 @@ import numpy as np
 
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._random cimport Stream, seed
+from fastbayes.families._kernel cimport Kernel
 from fastbayes.mixture._labelling cimport Labelling
 from fastbayes.mixture._split_merge cimport DRAWN, GIVEN, LIKELIEST, Sides, SplitMerge
 from fastbayes.mixture._weights cimport WeightPrior
@@ -47,19 +48,6 @@ cdef class Greedy(SplitMerge):
             if done:
                 self.commit_split(slot, other)
         return other if done else None
-
-    def cut(self, int slot):
-        """Split a component into two compact halves, whether or not that pays."""
-        cdef int other = self.components.free_slot(0)
-        with nogil:
-            self.gather(slot, slot, 0, self.components.count(slot))
-            if self.n_members >= 2:
-                self.shuffle(0, 2, &self.stream)
-                self.plant()
-                self._start_round(self.n_members)
-                self._scan(self.n_members, GIVEN)
-                if self._log_odds(slot, other, 0.0) > -INFINITY:
-                    self.commit_split(slot, other)
 
     def merge(self, int kept, int other, bint forced=False):
         """Merge two components if that pays, and return whether it did."""
@@ -156,3 +144,14 @@ cdef class Greedy(SplitMerge):
             if done >= PATIENT_ROWS and odds < min(before, 0.0):
                 return False
         return odds > 0
+
+
+def round_predictives(Kernel kernel, stats):
+    """Return the predictives of the statistics that are not empty, as if each had a few rows."""
+    cdef double[:, ::1] lines = stats[stats[:, 0] > 0]
+    result = np.zeros((lines.shape[0], kernel.predictive_size))
+    cdef double[:, ::1] out = result
+    for line in range(lines.shape[0]):
+        kernel.temper(&lines[line, 0], 2 * ROUND_ROWS / lines[line, 0])
+        kernel.predict(&lines[line, 0], NULL, &out[line, 0])
+    return result

@@ -45,29 +45,6 @@ cdef class Sweeper:
     """`attempts` is the mean number of split-merge attempts in a sweep. It starts with every row
     in one component."""
 
-    cdef readonly Kernel kernel
-    cdef readonly Components components
-    cdef readonly WeightPrior prior
-    cdef readonly Labelling data
-    cdef readonly Atoms atoms
-    cdef readonly Screen screen
-    cdef public bint collapsed
-    cdef public bint moves_labels
-    cdef public double attempts
-    cdef public long long n_sweeps
-    cdef public double best_log_joint
-    cdef public object best_labels
-    cdef CollapsedGibbs _gibbs
-    cdef SplitMerge _split_merge
-    cdef Team _team
-    cdef uint64_t _key
-    cdef Stream _stream
-    cdef int _n_listed
-    cdef Buffer _stats
-    cdef Buffer _parameters
-    cdef Buffer _log_weights
-    cdef Buffer _empty
-
     def __init__(
         self, Kernel kernel, Rows rows, WeightPrior prior, uint64_t key, Team team=None,
         Control control=None,

@@ -19,6 +19,10 @@ class Anchors:
     rows: Rows
     weights: Floats
 
+    @property
+    def complete(self) -> bool:
+        return bool((self.weights == 1).all())
+
 
 def choose_anchors(rows: Rows, chains: Sequence[MixtureChain]) -> Anchors:
     """Take an even sample, and a sample of each component that it would all but miss."""

@@ -1,6 +1,6 @@
 """One chain of a mixture, as the run loop sees it: warm-up, a trace, and thinned snapshots."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 from ..chains._control import Control
 from ..core._team import Team
 from ..rows.table import Floats, spread_sample
-from ._sweeper import Sweeper
 from ._truncated import TruncatedSticks
-from ._weights import WeightPrior
 from .plan import FEWEST_SCREENED_ROWS, Plan, split_merge_attempts, sweep_work
-from .search import _improve, search
+from .search import search
 
 N_PROBES = 256
 WARM_UP_WORK = 4e9
@@ -39,18 +37,6 @@ class Snapshot:
     labels: NDArray[np.int16] | None  # kept on small data only
 
 
-def _start(plan: Plan, key: int, team: Team, control: Control) -> Sweeper:
-    """Search under the model's scout, and hand the partition to the model itself."""
-    scout = plan.model.scout()
-    found = search(replace(plan, model=scout), key, team, control)
-    if scout is plan.model:
-        return found
-    sweeper = Sweeper(plan.model.kernel(plan.rows), plan.rows, WeightPrior(), key, team, control)
-    sweeper.set_labels(found.data.array)
-    _improve(sweeper, plan.weight_prior().limit)
-    return sweeper
-
-
 class MixtureChain:
     def __init__(self, plan: Plan, key: int, n_threads: int) -> None:
         self.plan, self.key, self.team = plan, key, Team(n_threads)
@@ -69,8 +55,13 @@ class MixtureChain:
     @property
     def work(self) -> float:
         """Of one sweep."""
-        plan = self.plan
-        return sweep_work(self.sweeper.kernel, plan.rows.count, len(self.counts), plan.collapsed)
+        counts, kernel = self.counts, self.sweeper.kernel
+        return sweep_work(kernel, counts.sum() * self._visited(), len(counts), self.plan.collapsed)
+
+    def _visited(self) -> float:
+        """The cost of a sweep beside a dense one."""
+        screen = self.sweeper.screen
+        return 1.0 if screen is None else min(1.0, 0.03 + 2 * screen.share)
 
     @property
     def trace(self) -> NDArray[Any]:
@@ -79,7 +70,7 @@ class MixtureChain:
     def warm_up(self, control: Control) -> None:
         plan, prior = self.plan, self.plan.weight_prior()
         with self.team:
-            self.sweeper = _start(plan, self.key, self.team, control)
+            self.sweeper = search(plan, self.key, self.team, control)
             self.sweeper.use_prior(prior)
             self.sweeper.settle()
             self._fix_moves()
@@ -106,9 +97,7 @@ class MixtureChain:
         self._fix_attempts()
 
     def _fix_attempts(self) -> None:
-        screen = self.sweeper.screen
-        share = min(1.0, 0.05 + 2 * screen.share) if screen is not None else 1.0
-        self.sweeper.attempts = split_merge_attempts(self.counts, share)
+        self.sweeper.attempts = split_merge_attempts(self.counts, self._visited())
 
     def draw(self, n_draws: int, control: Control) -> None:
         stop = self.n_drawn + n_draws

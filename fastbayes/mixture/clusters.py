@@ -45,6 +45,7 @@ class Summariser:
         self.continuous = plan.model.continuous if fuses else np.arange(0)
         self.fewest_rows = min(FEWEST_ROWS, max(1, plan.rows.count // 10)) if fuses else 0
         self.anchors: Anchors | None = None
+        self.anchored_at = 0
         self.grouped: dict[Snapshot, Grouping] = {}
 
     def groupings(self) -> list[list[Grouping]]:
@@ -105,8 +106,11 @@ class Summariser:
         return max(1, int((sizes >= self.fewest_rows).sum()))
 
     def _anchors(self) -> Anchors:
-        if self.anchors is None:
-            self.anchors = choose_anchors(self.plan.rows, self.chains)
+        """They follow the chains' present state, so that a resumed run finds the same ones."""
+        n_drawn = self.chains[0].n_drawn
+        if self.anchors is None or (self.anchored_at != n_drawn and not self.anchors.complete):
+            self.anchors, self.anchored_at = choose_anchors(self.plan.rows, self.chains), n_drawn
+            self.grouped = {}
         return self.anchors
 
     def _row_work(self) -> float:

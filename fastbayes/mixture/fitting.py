@@ -23,11 +23,11 @@ MOST_RHAT = 1.05
 LEAST_AGREEMENT = 0.95
 
 # Per chain, in multiply-adds: the first round of draws, and all of them.
-FIRST_WORK = 1e9
+FIRST_WORK = 1.5e9
 MOST_WORK = 6e10
 FEWEST_DRAWS = 100
 MOST_FIRST_DRAWS = 1000
-MOST_DRAWS = 32_000
+MOST_DOUBLINGS = 4
 TYPICAL_COMPONENTS = 8
 FOUR_CHAINS_WORK = 4e6  # per sweep; larger problems get two
 MOST_BAND_DRAWS = 400
@@ -81,7 +81,7 @@ def fit_mixture(plan: Plan, settings: RunSettings, random_state: RandomState, fu
     run_chains(
         chains,
         settings,
-        Budget(first, MOST_DRAWS),
+        Budget(first, first << MOST_DOUBLINGS),
         converged,
         spent=lambda: chains[0].n_drawn * chains[0].work > MOST_WORK,
     )

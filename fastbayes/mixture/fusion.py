@@ -2,10 +2,16 @@
 
 Real groups are skewed, so a good density spends several components on one. Ridgelines between
 components are taken from the highest down, as a falling water level would uncover them. One fuses
-its two groups if the density on it stays above 0.9 of the lower group's peak, and if the groups'
-shared responsibility is over 0.1 of the smaller one.
+its two groups if they overlap and no real valley parts them:
+
+- Their shared responsibility is over 0.1 of the smaller group. Less will do for a group under a
+  fifth of the other's size, which may be a lump in its tail.
+- The density on the ridgeline stays above 0.9 of the lower group's peak. A deeper dip is allowed
+  for the noise in a small group's height, and for the ripple that Gaussians leave when many of
+  them fill a flat or sharp-edged shape.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +27,10 @@ from .chain import Snapshot
 
 LEAST_SADDLE = 0.9
 LEAST_OVERLAP = 0.1
+LUMP = 0.2
+NOISE = 3.0  # in log density, over the square root of the smaller group's rows
+RIPPLE = 0.2  # in log density, for each effective component beyond two
+MOST_RIPPLE = 0.6
 NEIGHBOURS = 0.005  # components that share less have no ridgeline of their own
 
 
@@ -43,36 +53,50 @@ def group_components(
         anchors.rows, anchors.weights
     )
     groups = np.arange(len(log_weights), dtype=np.int32)
-    sizes = overlap.sum(axis=1)
-    shared = overlap / np.maximum(np.minimum.outer(sizes, sizes), 1e-300)
-    np.fill_diagonal(shared, 0.0)
-    if fuses and shared.max() > LEAST_OVERLAP:
+    sizes = overlap.sum(axis=1) + 1e-100
+    neighbours = (overlap > NEIGHBOURS * np.minimum.outer(sizes, sizes)) & (
+        groups[:, None] < groups
+    )
+    ridges = np.nonzero(neighbours)
+    pairs = list(zip(*(ends.tolist() for ends in ridges), strict=True))
+    if fuses and any(_overlap(overlap[a, b], sizes[a], sizes[b]) for a, b in pairs):
         landscape = Landscape(log_weights, *model.shapes(predictives))
-        firsts, seconds = np.nonzero((shared > NEIGHBOURS) & (groups[:, None] < groups))
-        saddles = landscape.saddles(firsts, seconds)
-        ridges = zip(saddles.tolist(), firsts.tolist(), seconds.tolist(), strict=True)
-        groups = _fuse(sorted(ridges, reverse=True), landscape.peaks(), overlap, sizes)
+        saddles = sorted(zip(landscape.saddles(*ridges).tolist(), pairs, strict=True), reverse=True)
+        groups = _fuse(saddles, landscape.peaks().tolist(), overlap, sizes.tolist())
     return Grouping(snapshot, components, groups)
 
 
+def _overlap(shared: float, size: float, other_size: float) -> bool:
+    smaller, larger = sorted((size, other_size))
+    return shared > LEAST_OVERLAP * smaller * math.sqrt(min(1.0, smaller / (LUMP * larger)))
+
+
+def _deepest_dip(size: float, other_size: float, squared_sizes: float) -> float:
+    n_effective = (size + other_size) ** 2 / squared_sizes
+    ripple = min(MOST_RIPPLE, RIPPLE * max(0.0, n_effective - 2))
+    return ripple + NOISE / math.sqrt(min(size, other_size)) - math.log(LEAST_SADDLE)
+
+
 def _fuse(
-    ridges: list[tuple[float, int, int]], peaks: Floats, overlap: Floats, sizes: Floats
+    saddles: list[tuple[float, tuple[int, int]]],
+    peaks: list[float],
+    overlap: Floats,
+    sizes: list[float],
 ) -> NDArray[np.int32]:
-    """The arrays are updated in place, so that a group's entries stand at its first member's."""
-    leaders, fused = list(range(len(peaks))), True
-    lowest = (peaks + np.log(LEAST_SADDLE)).tolist()
+    """The arguments are updated in place, so that a group's entries stand at its leader's."""
+    leaders, squares, fused = list(range(len(peaks))), [size**2 for size in sizes], True
     while fused:
         fused = False
-        for saddle, first, second in ridges:
+        for saddle, (first, second) in saddles:
             a, b = leaders[first], leaders[second]
-            if (
-                a != b
-                and saddle > min(lowest[a], lowest[b])
-                and overlap[a, b] > LEAST_OVERLAP * min(sizes[a], sizes[b])
-            ):
+            if a == b or not _overlap(overlap[a, b], sizes[a], sizes[b]):
+                continue
+            dip = min(peaks[a], peaks[b]) - saddle
+            if dip < _deepest_dip(sizes[a], sizes[b], squares[a] + squares[b]):
                 leaders, fused = [a if leader == b else leader for leader in leaders], True
-                lowest[a] = max(lowest[a], lowest[b])
+                peaks[a] = max(peaks[a], peaks[b])
                 sizes[a] += sizes[b]
+                squares[a] += squares[b]
                 overlap[a] += overlap[b]
                 overlap[:, a] += overlap[:, b]
     numbers = {leader: number for number, leader in enumerate(dict.fromkeys(leaders))}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..families._kernel import Kernel
 from ..families.base import Model
@@ -25,15 +26,18 @@ COLLAPSED_ROW_WORK = 2000
 
 @dataclass(frozen=True)
 class Plan:
+    """``start`` holds labels to begin from, in place of a search from nothing."""
+
     model: Model
     rows: Rows
     weight_prior: Callable[[], WeightPrior]
     collapsed: bool
     screen: bool | str
     n_warmup: int | None
+    start: NDArray[np.int32] | None = None
 
 
-def sweep_work(kernel: Kernel, n_rows: int, n_components: int, collapsed: bool) -> float:
+def sweep_work(kernel: Kernel, n_rows: float, n_components: int, collapsed: bool) -> float:
     per_component = kernel.score_cost + CHOICE_WORK
     per_row = (n_components + 3) * per_component + ROW_WORK
     if collapsed:

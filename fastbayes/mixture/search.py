@@ -1,52 +1,76 @@
 """The first part of warm-up: a greedy search for a probable partition, on a growing subsample.
 
-The first stage has a thousand rows or so, and keeps the better of two starts: one component, and
-too many. Each later stage takes four times the rows and seats them by the components so far, with
-one new component for the rows that fit none. Every stage alternates greedy splits and merges with
-sweeps. The last has all the rows, so that a rare cluster is not lost.
+The first stage starts from one component on a thousand rows or so. Each later one takes four times
+the rows and seats them by the components so far, with one new component for the rows that fit
+none. Every stage alternates greedy splits and merges with sweeps. While structure is still
+emerging, a stage also starts afresh from too many components, and keeps the better result. The
+last has all the rows, so that a rare cluster is not lost.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from ..chains._control import Control
 from ..core._team import Team
 from ..families import _records as records
+from ..families.base import Model
 from ..rows._source import Rows
 from ._greedy import Greedy
 from ._sweeper import Sweeper
 from ._weights import WeightPrior
+from .pieces import compact_pieces
 from .plan import MOST_COLLAPSED_ROWS, Plan, split_merge_attempts, sweep_work
 
 FIRST_STAGE_ROWS = 1000
 GROWTH = 4
 PIECE_ROWS = 12
-MOST_PIECES = 40
+FEWEST_PIECES = 40
+RESTART_WORK = 1e9
+MERIT_ROWS = 2048
 PARTNERS = 3  # merges tried for each component
-MOST_ROUNDS = 6
+MOST_ROUNDS = 5
+FEW_ROUNDS = 2  # beside collapsed sweeps, whose exact split-merge moves do the rest
 STEP_WORK = 3e8
 
 
 def search(plan: Plan, key: int, team: Team, control: Control) -> Sweeper:
-    """Return a sweeper on all the rows, within the weight prior's limit on components."""
-    first, *later = _stages(plan.rows, key)
-    limit, starts = plan.weight_prior().limit, []
-    for scattered in (False, True):
+    """Return a sweeper on all the plan's rows, within the weight prior's limit on components."""
+    limit, scout = plan.weight_prior().limit, plan.model.scout()
+
+    def start(model: Model, rows: Rows, key: int, labels: NDArray[np.int32] | None) -> Sweeper:
         # A limit would block the search, so it is applied to each stage's result instead.
         prior = WeightPrior() if limit else plan.weight_prior()
-        kernel = plan.model.kernel(plan.rows)
-        sweeper = Sweeper(kernel, first, prior, key ^ scattered, team, control)
-        if scattered:
-            _scatter(sweeper)
-        _improve(sweeper, limit)
-        starts.append(sweeper)
-    sweeper = max(starts, key=_merit)
-    while later:
+        sweeper = Sweeper(model.kernel(plan.rows), rows, prior, key, team, control)
+        if labels is not None:
+            _adopt(sweeper, labels)
+        improve(sweeper, limit)
+        return sweeper
+
+    if plan.start is not None:
+        return start(plan.model, plan.rows, key, plan.start)
+    first, *later = _stages(plan.rows, key)
+    sweeper, unsettled, spare_work = start(scout, first, key, None), True, RESTART_WORK
+    while True:
+        rows = sweeper.data.rows
+        n_pieces = min(rows.count // PIECE_ROWS, max(FEWEST_PIECES, 2 * _n_components(sweeper)))
+        work = sweep_work(sweeper.kernel, rows.count, n_pieces, collapsed=False)
+        if unsettled and n_pieces > 1 and work < spare_work and not control.hurried:
+            key, spare_work = sweeper.next_key(), spare_work - work
+            pieces = compact_pieces(scout.kernel(plan.rows), rows, n_pieces, key)
+            sweeper = max(sweeper, start(scout, rows, key, pieces), key=_merit)
+        if not later:
+            if scout is plan.model:
+                return sweeper
+            return start(plan.model, rows, sweeper.next_key(), sweeper.data.array)
         if control.hurried:
             del later[:-1]
         sweeper.reassign(later.pop(0))
-        _improve(sweeper, limit)
-    return sweeper
+        unsettled = improve(sweeper, limit) > 1 + _n_components(sweeper) // 10
+
+
+def _n_components(sweeper: Sweeper) -> int:
+    return int(np.count_nonzero(sweeper.components.counts()))
 
 
 def _stages(rows: Rows, key: int) -> list[Rows]:
@@ -60,51 +84,56 @@ def _stages(rows: Rows, key: int) -> list[Rows]:
     return [*subsamples, rows]
 
 
-def _scatter(sweeper: Sweeper) -> None:
-    """Cut the rows into too many compact pieces, and let the shared parameters adapt to them."""
-    greedy = Greedy(sweeper.data, sweeper.prior, sweeper.next_key())
-    for _ in range(min(sweeper.data.rows.count // PIECE_ROWS, MOST_PIECES)):
-        greedy.cut(int(sweeper.components.counts().argmax()))
-    sweeper.settle()
+def _adopt(sweeper: Sweeper, labels: NDArray[np.int32]) -> None:
+    """Let the shared parameters adapt to the labels before any row moves."""
+    sweeper.set_labels(labels)
     sweeper.moves_labels = False
     sweeper.run(10)
     sweeper.moves_labels = True
 
 
 def _merit(sweeper: Sweeper) -> float:
-    """The log joint density, with the labels summed out by adding their entropy."""
+    """The log joint density with the labels summed out: less their log probability given the rest."""
     _, log_weights, parameters, _ = sweeper.snapshot()
-    scores = records.scores(sweeper.kernel, sweeper.data.rows, parameters, predictive=False)
-    shares = special.softmax(scores + log_weights[:-1, None], axis=0)
-    return sweeper.log_joint() + float(special.entr(shares).sum())
+    rows, merit = sweeper.data.rows, sweeper.log_joint()
+    for at in range(0, rows.count, MERIT_ROWS):
+        chunk = np.arange(at, min(at + MERIT_ROWS, rows.count))
+        scores = records.scores(sweeper.kernel, rows.take(chunk), parameters, predictive=False)
+        scores += log_weights[:-1, None]
+        own = scores[sweeper.data.array[chunk], chunk - at]
+        merit += np.sum(special.logsumexp(scores, axis=0) - own)
+    return merit
 
 
-def _improve(sweeper: Sweeper, limit: int) -> None:
-    n_rows = sweeper.data.rows.count
+def improve(sweeper: Sweeper, limit: int) -> int:
+    """Split, merge and sweep until little changes. Return the number of splits."""
+    n_rows, all_splits = sweeper.data.rows.count, 0
     sweeper.collapsed = sweeper.kernel.collapsible and n_rows <= MOST_COLLAPSED_ROWS
-    for _ in range(MOST_ROUNDS):
+    for effort in range(1, 1 + (FEW_ROUNDS if sweeper.collapsed else MOST_ROUNDS)):
         if sweeper.data.control.hurried:
             break
-        _relax(sweeper)
-        before = np.count_nonzero(sweeper.components.counts())
-        if _split(sweeper):
-            _relax(sweeper)
-        _merge(sweeper)
-        after = np.count_nonzero(sweeper.components.counts())
-        if after <= before + before // 20 or 0 < limit < after:
+        _relax(sweeper, effort)
+        n_splits = _split(sweeper)
+        if n_splits:
+            _relax(sweeper, effort)
+        n_merges, count = _merge(sweeper), _n_components(sweeper)
+        all_splits += n_splits
+        settled = abs(n_splits - n_merges) <= count // 50 and n_splits <= 1 + count // 20
+        if settled or 0 < limit < count:
             break
     _reduce(sweeper, limit)
+    return all_splits
 
 
-def _relax(sweeper: Sweeper) -> None:
-    counts, n_rows = sweeper.components.counts(), sweeper.data.rows.count
-    work = sweep_work(sweeper.kernel, n_rows, len(counts), sweeper.collapsed)
+def _relax(sweeper: Sweeper, effort: int) -> None:
+    counts, rows = sweeper.components.counts(), sweeper.data.rows
+    work = sweep_work(sweeper.kernel, rows.count, len(counts), sweeper.collapsed)
     sweeper.attempts = split_merge_attempts(counts) if sweeper.collapsed else 0.0
-    sweeper.run(int(np.clip(STEP_WORK / work, 2, 25)), n_rows / sweeper.data.rows.source_count)
+    sweeper.run(int(np.clip(STEP_WORK / work, 1 + effort, 25)), rows.count / rows.source_count)
 
 
-def _split(sweeper: Sweeper) -> bool:
-    """Split each component, and its halves in turn."""
+def _split(sweeper: Sweeper) -> int:
+    """Split each component, and its halves in turn. Return the number of splits."""
     greedy = Greedy(sweeper.data, sweeper.prior, sweeper.next_key())
     waiting, n_splits = np.flatnonzero(sweeper.components.counts()).tolist(), 0
     while waiting and not sweeper.data.control.hurried:
@@ -113,13 +142,14 @@ def _split(sweeper: Sweeper) -> bool:
             waiting += [slot, new]
             n_splits += 1
     sweeper.settle()
-    return n_splits > 0
+    return n_splits
 
 
-def _merge(sweeper: Sweeper) -> None:
+def _merge(sweeper: Sweeper) -> int:
     """Try the likeliest pairs, and then the pairs that involve a merged component."""
     greedy = Greedy(sweeper.data, sweeper.prior, sweeper.next_key())
     changed = np.flatnonzero(sweeper.components.counts()).tolist()
+    before = len(changed)
     while changed and not sweeper.data.control.hurried:
         pairs, changed, gone = _likeliest_pairs(sweeper, greedy, changed), [], set()
         for bound, kept, other in pairs:
@@ -127,6 +157,7 @@ def _merge(sweeper: Sweeper) -> None:
                 changed.append(kept)
                 gone |= {kept, other}
     sweeper.settle()
+    return before - _n_components(sweeper)
 
 
 def _reduce(sweeper: Sweeper, limit: int) -> None:
