@@ -78,6 +78,11 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         # A failed or interrupted fit must leave an earlier one whole.
         draft = copy.copy(self)
         table = read_table(draft, X, reset=True, sd=sd, trials=trials)
+        if self.family == "auto" and table.sparse is not None and not table.whole.all():
+            raise ValueError(
+                'With family="auto", sparse input must hold counts. For other values choose '
+                'family="multinomial" or "gaussian".'
+            )
         model, originals = family.prepare(table, self.prior)
         rows = model.rows(table)
         fitted = rows if originals is None else rows.take(originals)
@@ -132,7 +137,7 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan, tags.input_tags.sparse = True, self.family != "auto"
         return tags
 
     def _n_threads(self) -> int:

@@ -152,11 +152,11 @@ def test_the_form_of_the_input_does_not_matter(form):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_memory_map_is_read_in_place(tmp_path, dtype):
-    shape = (400_000, 16)
+    shape = (400_000, 32)
     X = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", dtype, shape)
     data, X = mix(*shape, 3, out=X), np.load(tmp_path / "x.npy", mmap_mode="r")
     tracemalloc.start()
-    model = fit(X)
+    model = fit(X, n_draws=8, n_warmup=2)
     assert_array_equal(model.predict(X), model.labels_)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
