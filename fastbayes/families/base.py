@@ -72,6 +72,11 @@ class Model(ABC):
     @abstractmethod
     def _kernel(self) -> Kernel: ...
 
+    @property
+    def learns_shared(self) -> bool:
+        """Whether the kernel's shared parameters move, so that its marginals are conditional."""
+        return False
+
     def scout(self) -> "Model":
         """Return a model of the same rows under which a search can find the components.
 

@@ -1,6 +1,6 @@
 """The Bernoulli and binomial families."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..rows.table import Floats, Table
 from ._dirichlet import BinomialKernel
 from ._kernel import Kernel
 from .base import HEADER, Family, Model, refuse_per_row
-from .counts import LARGEST_COUNT, CountModel, check_range
+from .counts import LARGEST_COUNT, PADDING, CountModel, check_range
 from .explicit import beta_prior
 
 USUAL_STRENGTH = 2.0
@@ -93,6 +93,10 @@ class BinomialModel(CountModel):
             self.shares.ravel(), self.strength, self.learned, self.usual_trials, self.per_row
         )
 
+    def centred(self, pooled: Floats) -> CountModel:
+        weights = np.column_stack(list(self.totals(pooled).values())) + PADDING
+        return replace(self, shares=weights / weights.sum(axis=1, keepdims=True))
+
     def totals(self, stats: Floats) -> dict[str, Floats]:
         counts = stats[..., HEADER : HEADER + self.shares.size]
         return {"successes": counts[..., ::2], "failures": counts[..., 1::2]}
@@ -116,7 +120,7 @@ def _model(name: str, table: Table, prior: Any, own: Floats | None) -> BinomialM
     usual = np.full(d, np.ceil(np.median(trials, axis=0)))
     if prior is None:
         tried = table.n_seen * trials.mean(axis=0)
-        weights = np.column_stack([table.total, np.maximum(tried - table.total, 0)]) + 0.5
+        weights = np.column_stack([table.total, np.maximum(tried - table.total, 0)]) + PADDING
         strength = np.full(d, USUAL_STRENGTH)
     else:
         weights = beta_prior(prior, d)

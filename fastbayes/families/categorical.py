@@ -1,6 +1,6 @@
 """The categorical family."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from ._dirichlet import CategoricalKernel
 from ._kernel import Kernel
 from ._records import statistics
 from .base import HEADER, Family, Model, refuse_per_row
-from .counts import CountModel
+from .counts import PADDING, CountModel
 from .explicit import dirichlet_prior
 
 USUAL_STRENGTH = 2.0
@@ -59,7 +59,7 @@ class Categorical(Family):
         levels = tuple(self._levels(table, j, weights) for j in range(table.n_columns))
         if weights is not None:
             return CategoricalModel.of(levels, [weights] * len(levels)), None
-        model = CategoricalModel.of(levels, [np.ones(len(labels)) for labels in levels])
+        model = CategoricalModel.uniform(levels)
         return model.centred(statistics(model.kernel(), model.rows(table))[0]), None
 
     def _levels(self, table: Table, j: int, weights: Floats | None) -> Labels:
@@ -75,7 +75,7 @@ class Categorical(Family):
                 f"The prior has {len(weights)} entries, but column {name!r} has {len(levels)} "
                 "categories. List them all in fb.families.Categorical(categories)."
             )
-        return levels if len(levels) else np.arange(1)
+        return levels
 
 
 def levels_of(table: Table, j: int) -> Labels:
@@ -116,12 +116,16 @@ class CategoricalModel(CountModel):
         unseen = np.array([part.min() for part in weights]) / strength
         return cls(Scaling.of_all(np.zeros(len(shares))), strength, False, labels, shares, unseen)
 
+    @classmethod
+    def uniform(cls, labels: Sequence[Labels]) -> "CategoricalModel":
+        labels = tuple(each if len(each) else np.arange(1) for each in labels)
+        return cls.of(labels, [np.ones(len(each)) for each in labels])
+
     def centred(self, pooled: Floats) -> "CategoricalModel":
-        """Return the model with the default prior for a table that has these statistics."""
-        weights = self.split(self.totals(pooled)["counts"] + 0.5)
+        weights = self.split(self.totals(pooled)["counts"] + PADDING)
         model = self.of(self.labels, weights)
         usual = np.full(len(weights), USUAL_STRENGTH)
-        return replace(model, strength=usual, learned=True, unseen=0.5 / model.strength)
+        return replace(model, strength=usual, learned=True, unseen=PADDING / model.strength)
 
     @property
     def sizes(self) -> NDArray[np.intp]:

@@ -57,6 +57,10 @@ class WishartModel(ContinuousModel):
             return StudentKernel(self.tail_dof, *arguments)
         return (TiedKernel if self.tied else WishartKernel)(*arguments)
 
+    @property
+    def learns_shared(self) -> bool:
+        return self.scale is None or self.tied
+
     def scout(self) -> Model:
         if self.tied and self.scale is None and len(self.resolution) > MOST_FULL_SCOUT_COLUMNS:
             return AxesModel(self.scaling, False, self.resolution)
@@ -79,6 +83,10 @@ class IndependentModel(ContinuousModel):
         kind = TiedIndependentKernel if self.tied else IndependentKernel
         return kind(self.mean_covariance, self.dof, self.scale)
 
+    @property
+    def learns_shared(self) -> bool:
+        return self.tied
+
     def scout(self) -> Model:
         return replace(self, tied=False) if self.tied else self
 
@@ -99,6 +107,10 @@ class AxesModel(ContinuousModel):
     def _kernel(self) -> Kernel:
         kind = SphericalKernel if self.spherical else DiagonalKernel
         return kind(self.resolution, self.scale, self.kappa, self.dof)
+
+    @property
+    def learns_shared(self) -> bool:
+        return self.scale is None
 
     def _moments(self, parameters: Floats) -> tuple[Floats, Floats]:
         means, variances = column_moments(self.kernel(), parameters, False)

@@ -9,6 +9,7 @@ from ..rows.table import Floats, Table
 from .base import Model
 
 LARGEST_COUNT = 2.0**53
+PADDING = 0.5  # added to a table's counts, so that a default prior rules nothing out
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class CountModel(Model):
     strength: Floats
     learned: bool
 
+    @property
+    def learns_shared(self) -> bool:
+        return self.learned
+
     @abstractmethod
     def totals(self, stats: Floats) -> dict[str, Floats]:
         """Return the sufficient statistics by name, for a record or for each line of several."""
@@ -25,6 +30,10 @@ class CountModel(Model):
     @abstractmethod
     def posterior(self, stats: Floats) -> dict[str, Floats]:
         """Return the parameters of the conjugate posterior by name, likewise."""
+
+    @abstractmethod
+    def centred(self, pooled: Floats) -> "CountModel":
+        """Return the model with the default prior of a table that has these statistics."""
 
     def log_base(self, stats: Floats) -> Floats:
         """Return the terms of the log likelihood that hold no parameter, likewise."""

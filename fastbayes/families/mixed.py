@@ -81,6 +81,10 @@ class MixedModel(Model):
             kernels.append(part.model.kernel(rows and rows.part(first, first + part.width)))
         return ProductKernel(kernels, widths)
 
+    @property
+    def learns_shared(self) -> bool:
+        return any(part.model.learns_shared for part in self.parts)
+
     def scout(self) -> Model:
         parts = tuple(replace(part, model=part.model.scout()) for part in self.parts)
         changed = any(
@@ -128,12 +132,10 @@ class MixedModel(Model):
         return {name if uses[name] == 1 else f"{name}[{at}]": values for name, at, values in found}
 
     def describe(self) -> str:
-        phrases = []
-        for part in sorted(self.parts, key=lambda part: part.columns):
-            names, hidden = (
-                ", ".join(map(str, part.names[:MOST_NAMED])),
-                len(part.names) - MOST_NAMED,
-            )
-            more = f" and {hidden} more" if hidden > 0 else ""
-            phrases.append(f"{part.model.describe()} ({names}{more})")
-        return "; ".join(phrases)
+        parts = sorted(self.parts, key=lambda part: part.columns)
+        return "; ".join(f"{part.model.describe()} ({listed(part.names)})" for part in parts)
+
+
+def listed(names: Sequence[Any]) -> str:
+    hidden = len(names) - MOST_NAMED
+    return ", ".join(map(str, names[:MOST_NAMED])) + (f" and {hidden} more" if hidden > 0 else "")

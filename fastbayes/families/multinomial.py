@@ -1,6 +1,6 @@
 """The multinomial family."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..rows.table import Floats, Table
 from ._dirichlet import MultinomialKernel
 from ._kernel import Kernel
 from .base import HEADER, Family, Model, refuse_per_row
-from .counts import LARGEST_COUNT, CountModel, check_range
+from .counts import LARGEST_COUNT, PADDING, CountModel, check_range
 from .explicit import dirichlet_prior
 
 CHUNK_CELLS = 1 << 20
@@ -35,7 +35,7 @@ class Multinomial(Family):
     def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
         table = _checked(table)
         d = table.n_columns
-        weights = table.total + 0.5 if prior is None else dirichlet_prior(prior)
+        weights = table.total + PADDING if prior is None else dirichlet_prior(prior)
         if len(weights) != d:
             raise ValueError(f"The prior has {len(weights)} entries, but X has {d} columns.")
         strength = np.array([d if prior is None else weights.sum()], dtype=np.float64)
@@ -71,6 +71,10 @@ class MultinomialModel(CountModel):
 
     def _kernel(self) -> Kernel:
         return MultinomialKernel(self.shares, self.strength, self.learned, self.usual_trials)
+
+    def centred(self, pooled: Floats) -> CountModel:
+        weights = self.totals(pooled)["counts"] + PADDING
+        return replace(self, shares=weights / weights.sum())
 
     def totals(self, stats: Floats) -> dict[str, Floats]:
         return {"counts": stats[..., HEADER : HEADER + len(self.shares)]}

@@ -1,9 +1,10 @@
 """The Poisson and exponential families."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..rows._source import Rows
 from ..rows.scaling import Scaling
@@ -11,7 +12,7 @@ from ..rows.table import LARGEST_VALUE, Floats, Table
 from ._gamma import ExponentialKernel, PoissonKernel
 from ._kernel import Kernel
 from .base import HEADER, Family, Model
-from .counts import LARGEST_COUNT, CountModel, check_range
+from .counts import LARGEST_COUNT, PADDING, CountModel, check_range
 from .explicit import gamma_prior
 
 
@@ -30,7 +31,7 @@ class Poisson(Family):
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
         table = PoissonModel.checked(table)
-        rates = (table.total + 0.5) / np.maximum(table.n_seen, 1)
+        rates = _usual_rates(table.total, table.n_seen)
         return PoissonModel(*_fields(prior, rates)), None
 
 
@@ -49,13 +50,17 @@ class Exponential(Family):
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
         table = ExponentialModel.checked(table)
-        means = np.where(table.total > 0, table.total / np.maximum(table.n_seen, 1), 1.0)
+        rates = _usual_rates(table.n_seen, table.total)
         shortest = np.zeros(table.n_columns)
         # A zero was rounded from the first half step. Taken as exact, zeros have unbounded density.
         for j in np.flatnonzero(table.low == 0) if prior is None else ():
             column = table.columns[j]
-            shortest[j] = column.min(where=column > 0, initial=means[j]) / 4
-        return ExponentialModel(*_fields(prior, 1 / means), shortest), None
+            shortest[j] = column.min(where=column > 0, initial=1 / rates[j]) / 4
+        return ExponentialModel(*_fields(prior, rates), shortest), None
+
+
+def _usual_rates(events: NDArray[Any], exposure: NDArray[Any]) -> Floats:
+    return (events + PADDING) / np.where(exposure > 0, exposure, 1.0)
 
 
 def _fields(prior: Any, usual_rates: Floats) -> tuple[Scaling, Floats, bool, Floats]:
@@ -69,6 +74,9 @@ class RateModel(CountModel):
     """``rates`` is the prior's mean, and its strength is its shape."""
 
     rates: Floats
+
+    def centred(self, pooled: Floats) -> CountModel:
+        return replace(self, rates=_usual_rates(*self.totals(pooled).values()))
 
     def totals(self, stats: Floats) -> dict[str, Floats]:
         pairs = stats[..., HEADER : HEADER + 2 * len(self.rates)]

@@ -82,7 +82,7 @@ def _vector(name: Any, cells: NDArray[Any]) -> Column:
 
 def _coded(name: Any, codes: NDArray[Any], found: list[Any], keep_order: bool = False) -> Column:
     """The code -1 and the labels that stand for nothing are missing cells."""
-    present = np.flatnonzero([not _is_blank(label) for label in found])
+    present = np.flatnonzero([not is_blank(label) for label in found])
     labels = as_labels(found)[present]
     values = np.full(len(found), np.nan)
     if any(isinstance(label, TEMPORAL) for label in labels):
@@ -98,7 +98,7 @@ def _coded(name: Any, codes: NDArray[Any], found: list[Any], keep_order: bool = 
     return recode(codes, values, np.float32 if len(labels) < 2**24 else np.float64), labels[order]
 
 
-def _is_blank(label: Any) -> bool:
+def is_blank(label: Any) -> bool:
     if isinstance(label, str):
         return not label.strip()
     return label is None or type(label).__name__ == "NAType" or label != label

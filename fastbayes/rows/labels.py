@@ -45,6 +45,13 @@ def recode(codes: NDArray[Any], values: ArrayLike, dtype: Any = np.float64) -> N
     return np.append(values, np.nan).astype(dtype)[codes]
 
 
+def union(levels: Labels, labels: Labels) -> Labels:
+    """Return the levels themselves if they hold every label, or else both, sorted."""
+    new = labels[positions(labels, levels) == len(levels)]
+    both = np.concatenate([levels, new])
+    return both[sort_order(both)] if len(new) else levels
+
+
 def positions(labels: Labels, levels: Labels) -> NDArray[np.intp]:
     """Return where each label is among the levels, or len(levels).
 

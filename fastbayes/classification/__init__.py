@@ -1,0 +1,1 @@
+"""Classifiers: the families with known labels."""
