@@ -90,7 +90,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         first = not hasattr(self, "classes_")
         return self._learn(X, y, classes, sample_weight, first, sd=sd, trials=trials)
 
-    def _learn(self, X: Any, y: Any, classes: Any, weights: Any, first: bool, **per_row: Any) -> Self:
+    def _learn(
+        self, X: Any, y: Any, classes: Any, weights: Any, first: bool, **per_row: Any
+    ) -> Self:
         # A failed or interrupted fit must leave an earlier one whole.
         draft = copy.copy(self)
         table = read_table(draft, X, reset=first, **per_row)
@@ -102,7 +104,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             data = Fingerprint(columns + fingerprint_of_codes(labels, found).columns)
         if first:
             draft._start(table, found[:0], data)
-        elif None in self._tallies:
+        elif not all(self._tallies):
             raise ValueError(
                 "partial_fit needs a posterior in closed form, which this family and prior lack. "
                 'Use family="auto", or fit all the rows at once.'
@@ -166,7 +168,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         if self.class_prior is None:
             return (self.class_count_ + 1) / (self.class_count_ + 1).sum()
         given = np.asarray(self.class_prior, dtype=np.float64)
-        if given.shape != self.classes_.shape or not (given > 0).all() or abs(given.sum() - 1) > 1e-6:
+        if (
+            given.shape != self.classes_.shape
+            or not (given > 0).all()
+            or abs(given.sum() - 1) > 1e-6
+        ):
             raise ValueError(
                 f"class_prior must be {len(self.classes_)} positive numbers that sum to 1; "
                 f"got {self.class_prior!r}."

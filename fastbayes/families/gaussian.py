@@ -105,7 +105,7 @@ def _profile(table: Table, drop_dependent: bool) -> Profile:
     return profile_columns(table, drop_dependent)
 
 
-def _check_width(table: Table) -> None:
+def check_width(table: Table) -> None:
     if table.n_columns > MOST_FULL_COLUMNS:
         raise ValueError(
             f"X has {table.n_columns:,} columns; full covariances are limited to "
@@ -116,7 +116,7 @@ def _check_width(table: Table) -> None:
 def _wishart_model(
     table: Table, prior: Any, subject: str
 ) -> tuple[WishartModel, NDArray[np.int64] | None]:
-    _check_width(table)
+    check_width(table)
     d = table.n_columns
     if prior is None:
         profile = _profile(table, drop_dependent=True)
@@ -163,7 +163,7 @@ def _axes_model(
 
 
 def _independent_model(table: Table, prior: Any, tied: bool) -> IndependentModel:
-    _check_width(table)
+    check_width(table)
     if not isinstance(prior, Mapping) or set(prior) not in (
         {"mean", "variance"},
         {"mean", "covariance"},

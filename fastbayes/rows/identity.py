@@ -31,4 +31,6 @@ def fingerprint_of_codes(codes: NDArray[Any], labels: Labels) -> Fingerprint:
     places = np.fmin(codes, len(labels)).astype(np.intp) if codes.dtype.kind == "f" else codes
     counts = np.bincount(places, minlength=len(labels) + 1).tolist()
     digests = fingerprint(labels[None, :], [np.nan]).columns
-    return Fingerprint((sum(n * digest for n, digest in zip(counts, digests, strict=True)) % 2**64,))
+    return Fingerprint(
+        (sum(n * digest for n, digest in zip(counts, digests, strict=True)) % 2**64,)
+    )
