@@ -8,12 +8,14 @@ import numpy as np
 from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import special, stats
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 from sklearn.utils.validation import check_is_fitted
 
-from ..families.gaussian import GaussianModel
+from ..families._records import column_moments
+from ..families.continuous import ContinuousModel
+from ..families.mixed import MixedModel
 from ..mixture.base import Mixture
 from ..rows.table import Floats, Table, spread_sample
 from ..rows.validation import read_table
@@ -88,7 +90,7 @@ def clusters(
     ax = _axes(ax)
     if len(names) == 1:
         points, names = np.column_stack([points, certainty]), [*names, "probability of its cluster"]
-    elif len(predictive.model.continuous) and model.means_.shape[1] == table.n_columns == len(axes):
+    elif len(predictive.model.continuous) and model.covariances_.shape[1:] == (len(axes),) * 2:
         _outline(ax, (model.means_ - origin) @ axes, axes.T @ model.covariances_ @ axes)
     _scatter(ax, points, labels, certainty)
     ax.set(xlabel=names[0], ylabel=names[1])
@@ -112,8 +114,8 @@ def density(
     X : table, optional
         The rows of the histogram; the training rows by default.
     column : name or position, optional
-        Needed when there are several, and then the family must be Gaussian. The curve is the
-        marginal density of the occupied components.
+        Needed when there are several, and its family must then be Gaussian or Student-t. The curve
+        is the marginal density of the occupied components.
     level : float
         The band's probability.
     ax : Axes, optional
@@ -140,9 +142,9 @@ def density(
     picked = _positions(table, [0 if column is None else column], most=1)
     values = _cells(table, picked, spread_sample(table.n_rows, MOST_BINNED))[:, 0]
     values = values[~np.isnan(values)]
-    if len(values) == 0 or (picked[0] in family.scaling.dropped and np.ptp(values) == 0):
+    if len(values) == 0 or (table.n_columns > 1 and np.ptp(values) == 0):
         raise ValueError(f"Column {table.names[picked[0]]!r} is empty or constant: no density.")
-    bounded = len(family.continuous) == 0
+    bounded = table.n_columns == 1 and not (family.is_continuous or len(family.continuous))
     grid, edges = _grid(values, bounded, counted=bounded and table.whole[picked[0]])
     if table.n_columns == 1:
         mean, low, high = model.density(grid, level, **per_row)
@@ -335,20 +337,32 @@ def _grid(values: Floats, bounded: bool, counted: bool) -> tuple[Floats, Floats]
 
 
 def _marginal(model: Mixture, column: int, grid: Floats, level: float) -> tuple[Floats, ...]:
-    family = model._predictive.model
-    if not isinstance(family, GaussianModel):
+    family, draws = model._predictive.model, model._band_draws
+    records = np.vstack([draw.parameters for draw in draws])
+    if isinstance(family, MixedModel):
+        part, records = next(p for p in family.split(records, False) if column in p[0].columns)
+        family, column = part.model, part.columns.index(column)
+    if not isinstance(family, ContinuousModel):
         raise ValueError(
-            f"One column's density is drawn for Gaussian mixtures only, not for {family.describe()}"
-            ". Fit a mixture to that column alone."
+            f"One column of several needs a Gaussian or Student-t family, not {family.describe()}. "
+            "Fit a mixture to that column alone."
         )
-    curves = []
-    for draw in model._band_draws:
-        weights, parameters = np.exp(draw.log_weights[:-1]), family.parameters(draw.parameters)
-        means, variances = (
-            parameters["mean"][:, column],
-            parameters["covariance"][:, column, column],
+    scaling = family.scaling
+    if column in scaling.kept:
+        at = scaling.kept.tolist().index(column)
+        means, variances = (m[:, at] for m in column_moments(family.kernel(), records, False))
+        means, sds = (
+            scaling.centre[at] + scaling.scale[at] * means,
+            scaling.scale[at] * variances**0.5,
         )
-        curves.append(
-            stats.norm.pdf(grid[:, None], means, variances**0.5) @ weights / weights.sum()
-        )
+    else:
+        named = family.parameters(records)
+        means, sds = named["mean"][:, column], named["covariance"][:, column, column] ** 0.5
+    dof = getattr(family, "tail_dof", None)
+    shape = stats.norm() if dof is None else stats.t(dof, scale=np.sqrt(max(dof - 2, 1) / dof))
+    curves, first = [], 0
+    for draw in draws:
+        own = slice(first, first := first + len(draw.parameters))
+        heights = shape.pdf((grid[:, None] - means[own]) / sds[own]) / sds[own]
+        curves.append(heights @ special.softmax(draw.log_weights[:-1]))
     return np.mean(curves, axis=0), *np.quantile(curves, [0.5 - level / 2, 0.5 + level / 2], 0)

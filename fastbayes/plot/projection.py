@@ -42,7 +42,7 @@ def separating_plane(cells: Any, probabilities: Floats) -> tuple[Floats, Floats,
     origin, scale = np.zeros(cells.shape[1]), np.ones(cells.shape[1])
     if sparse.issparse(cells):
         cells = cells.copy()
-        cells.data = np.log1p(np.abs(np.nan_to_num(cells.data)))
+        cells.data = np.nan_to_num(cells.data)
     else:
         seen = np.ma.masked_invalid(cells)
         origin, scale = seen.mean(axis=0).filled(0), seen.std(axis=0).filled(1)

@@ -104,6 +104,19 @@ def test_marginal_density_follows_the_truth(pair):
     np.testing.assert_allclose(curve, truth, atol=0.03)
 
 
+@pytest.mark.filterwarnings("ignore::fastbayes.ConvergenceWarning")
+@pytest.mark.parametrize("column", ["x", "twice"])
+def test_marginal_density_of_a_student_column_in_a_mixed_table(column):
+    rng = np.random.default_rng(3)
+    x = rng.standard_t(4, 1500)
+    frame = pd.DataFrame({"kind": rng.choice(["a", "b"], 1500), "x": x, "twice": 2 * x + 5})
+    model = fit(frame, family={"kind": "categorical", ("x", "twice"): "student_t"})
+    grid, curve = fb.plot.density(model, column=column).lines[0].get_data()
+    truth = stats.t(4, *{"x": (0, 1), "twice": (5, 2)}[column]).pdf(grid)
+    np.testing.assert_allclose(curve, truth, atol=0.07 * truth.max())
+    assert sum(len(part.get_offsets()) for part in fb.plot.clusters(model).collections) == 1500
+
+
 def test_bars_are_the_posterior(pair):
     bars = fb.plot.n_clusters(pair[0]).containers[0]
     shown = {round(bar.get_center()[0]): bar.get_height() for bar in bars}
