@@ -21,6 +21,7 @@ from fastbayes.core._tile cimport padded
 from fastbayes.families._holes cimport (
     fill_holes,
     holes_scratch_size,
+    log_filling,
     rows_with_holes,
     score_with_holes,
 )
@@ -144,6 +145,19 @@ cdef class EllipticalKernel(Kernel):
                     tile.scratch, tile.scratch + self.stride,
                 )
                 self.holes.keep(tile, row, tile.scratch)
+
+    cdef double log_latents(
+        self, Tile *tile, const int32_t *labels, Record parameters
+    ) noexcept nogil:
+        cdef double total = 0.0
+        cdef int row
+        for row in range(0 if self.holes is None else tile.count):
+            if self.holes.in_row(tile, row):
+                total += log_filling(
+                    tile, row, self.n_columns, self.holes,
+                    <const Ellipse *>(parameters + self.parameters_at(labels[row])), 0.0,
+                )
+        return total
 
     cdef void fill(
         self, Tile *tile, int row, Record predictive, Stream *stream, double *out

@@ -27,3 +27,6 @@ cdef double fill_holes(
     const double *row, int d, const Ellipse *ellipse, bint student, Stream *stream, double *out,
     double *scratch,
 ) noexcept nogil
+cdef double log_filling(
+    Tile *tile, int row, int d, Holes holes, const Ellipse *ellipse, double weight
+) noexcept nogil

@@ -4,13 +4,14 @@ Scores integrate them out (csrc/hole_kernels.h). Statistics need whole rows, so 
 missing cell given its row's component and other cells, and keeps it.
 """
 
-from libc.math cimport isnan, sqrt
+from libc.math cimport M_PI, isnan, log, sqrt
 from libc.stdint cimport int32_t
 
 import numpy as np
 
 from fastbayes.core._matrix cimport bias_of, matrix_kernels, whitener_of
 from fastbayes.core._random cimport gamma, normal
+from fastbayes.core._special cimport log_gamma
 from fastbayes.core._target cimport target
 from fastbayes.core._tile cimport PAD, TILE, padded
 
@@ -138,3 +139,36 @@ cdef double fill_holes(
         solution[a] = (solution[a] - _dot(root + a * m, solution, a + 1, m)) * root[a * m + a]
         out[missing[a]] = solution[a]
     return precision
+
+
+cdef double log_filling(
+    Tile *tile, int row, int d, Holes holes, const Ellipse *ellipse, double weight
+) noexcept nogil:
+    """The log density with which fill_holes draws the row's kept values, and a Student's weight.
+
+    A normal has the weight 0. The residual and the factor are read from fill_holes' scratch.
+    """
+    cdef int j, m = 0, stride = padded(d)
+    cdef double *cells = tile.rows + row * tile.stride
+    cdef double *white = tile.scratch
+    cdef double *residual = white + stride
+    cdef const double *root = residual + 3 * stride + d * d
+    cdef double shape, rate, total = 0.0, precision = weight if weight else -2.0 * ellipse.slope
+    fill_holes(cells, d, ellipse, False, NULL, white, residual)
+    cdef double least = _dot(residual, residual, 0, d)
+    for j in range(d):
+        m += isnan(cells[j]) != 0
+    if m:
+        holes.patch(tile, row)
+        matrix_kernels().apply(whitener_of(ellipse, d), d, cells, white)
+        holes.reopen(tile, row)
+        for j in range(d):
+            white[j] -= bias_of(ellipse)[j]
+        total = 0.5 * m * log(0.5 * precision / M_PI)
+        total -= 0.5 * precision * (_dot(white, white, 0, d) - least)
+        for j in range(m):
+            total -= log(root[j * m + j])
+    if weight:
+        shape, rate = -ellipse.slope - 0.5 * m, 0.5 * (1.0 / ellipse.curvature + least)
+        total += shape * log(rate * weight) - log(weight) - rate * weight - log_gamma(shape)
+    return total

@@ -37,6 +37,9 @@ cdef class Kernel:
     cdef void draw_latents(
         self, Tile *tile, const int32_t *labels, Record parameters, Stream *stream
     ) noexcept nogil
+    cdef double log_latents(
+        self, Tile *tile, const int32_t *labels, Record parameters
+    ) noexcept nogil
     cdef void update_shared(
         self, Record *stats, Record *parameters, int count, Stream *stream
     ) noexcept nogil

@@ -81,6 +81,12 @@ cdef class Kernel:
         The kernel keeps them by tile.index, and the statistics condition on them.
         """
 
+    cdef double log_latents(
+        self, Tile *tile, const int32_t *labels, Record parameters
+    ) noexcept nogil:
+        """The log density with which `draw_latents` draws the latents that the rows have now."""
+        return 0.0
+
     cdef void update_shared(
         self, Record *stats, Record *parameters, int count, Stream *stream
     ) noexcept nogil:

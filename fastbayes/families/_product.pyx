@@ -162,6 +162,17 @@ cdef class ProductKernel(Kernel):
             _view(tile, part, &view)
             (<Kernel>part.kernel).draw_latents(&view, labels, parameters + part.parameters, stream)
 
+    cdef double log_latents(
+        self, Tile *tile, const int32_t *labels, Record parameters
+    ) noexcept nogil:
+        cdef double total = 0.0
+        cdef Part *part
+        cdef Tile view
+        for part in self.parts[:self.n_parts]:
+            _view(tile, part, &view)
+            total += (<Kernel>part.kernel).log_latents(&view, labels, parameters + part.parameters)
+        return total
+
     cdef void update_shared(
         self, Record *stats, Record *parameters, int count, Stream *stream
     ) noexcept nogil:

@@ -18,7 +18,7 @@ from fastbayes.core._random cimport Stream
 from fastbayes.core._special cimport log_gamma
 from fastbayes.core._tile cimport TILE, Record, Tile
 from fastbayes.families._elliptical cimport LOG_PI
-from fastbayes.families._holes cimport fill_holes
+from fastbayes.families._holes cimport fill_holes, log_filling
 from fastbayes.families._wishart cimport WishartKernel
 
 # The header of the statistics.
@@ -99,6 +99,19 @@ cdef class StudentKernel(WishartKernel):
             )
             if self.holes is not None and self.holes.in_row(tile, row):
                 self.holes.keep(tile, row, tile.scratch)
+
+    cdef double log_latents(
+        self, Tile *tile, const int32_t *labels, Record parameters
+    ) noexcept nogil:
+        cdef double total = 0.0
+        cdef int row
+        for row in range(tile.count):
+            total += log_filling(
+                tile, row, self.n_columns, self.holes,
+                <const Ellipse *>(parameters + self.parameters_at(labels[row])),
+                self._weight(tile, row),
+            )
+        return total
 
     cdef double log_marginal(self, Record stats, Record parameters) noexcept nogil:
         """Of the rows and their weights."""
