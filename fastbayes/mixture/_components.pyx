@@ -30,6 +30,15 @@ cdef class Components:
             np.asarray(<int32_t[:self.span]>self.sticks),
         )
 
+    def load(self, stats, parameters, log_weights, sticks):
+        """Take the arrays that `arrays` returned."""
+        for slot in range(self.span):
+            self.clear(slot)
+        self.span = 0
+        self.extend(len(stats))
+        for own, given in zip(self.arrays(), (stats, parameters, log_weights, sticks)):
+            own[:] = given
+
     cdef int extend(self, int span) except -1 nogil:
         """Raise the span to at least this. The records may move."""
         if span <= self.span:

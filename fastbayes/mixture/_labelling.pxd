@@ -18,6 +18,7 @@ ctypedef struct Desk:
 
 cdef class Labelling:
     cdef readonly Rows rows
+    cdef readonly Py_ssize_t n_rows
     cdef readonly object array
     cdef public Control control
     cdef int32_t *labels

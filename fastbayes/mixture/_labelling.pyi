@@ -6,5 +6,6 @@ from ..rows._source import Rows
 
 class Labelling:
     rows: Rows
+    n_rows: int
     array: NDArray[np.int32]
     control: Control

@@ -16,7 +16,7 @@ from fastbayes.rows._source cimport Workspace
 cdef enum:
     FEWEST_BLOCK_ROWS = 2048
     MOST_BLOCKS = 32
-    TABLE_DOUBLES_PER_COMPONENT = 1 << 15
+    DOUBLES_PER_COMPONENT = 1 << 15  # in all the blocks' tables together
 
 cdef const ChoiceKernels *choice = choice_kernels()
 
@@ -54,11 +54,11 @@ cdef class Labelling:
 
     def __init__(self, Rows rows, Components components, Team team, Control control):
         self.rows, self.components, self.kernel = rows, components, components.kernel
-        self.team, self.control = team, control
+        self.team, self.control, self.n_rows = team, control, rows.count
         self.array = np.zeros(rows.count, np.int32)
         cdef int32_t[::1] view = self.array
         self.labels = &view[0]
-        cdef int most = max(4, min(MOST_BLOCKS, TABLE_DOUBLES_PER_COMPONENT // self.kernel.stats_size))
+        cdef int most = np.clip(DOUBLES_PER_COMPONENT // self.kernel.stats_size, 4, MOST_BLOCKS)
         self.n_blocks = 1
         while 2 * self.n_blocks <= min(most, rows.count // FEWEST_BLOCK_ROWS):
             self.n_blocks *= 2

@@ -59,16 +59,21 @@ cdef class Terms:
         space.scores.reserve((self.count + extra) * TILE)
         return space
 
+    cdef void _score(
+        self, Rows rows, Py_ssize_t first, Py_ssize_t stop, Workspace space
+    ) noexcept nogil:
+        cdef Record *records = self._listed.records()
+        rows.load(&space.tile, first, stop)
+        if self.predictive:
+            self.kernel.score_predictive(&space.tile, records, self.count, space.scores.data)
+        else:
+            self.kernel.score(&space.tile, records, self.count, space.scores.data)
+
     cdef void _weigh(
         self, Rows rows, Py_ssize_t first, Py_ssize_t stop, Workspace space, Scale *scale
     ) noexcept nogil:
-        cdef Record *records = self._listed.records()
         cdef double *scores = space.scores.data
-        rows.load(&space.tile, first, stop)
-        if self.predictive:
-            self.kernel.score_predictive(&space.tile, records, self.count, scores)
-        else:
-            self.kernel.score(&space.tile, records, self.count, scores)
+        self._score(rows, first, stop, space)
         choice.exponentiate(scores, &self.log_weights[0], self.count, scores, scale)
 
     def log_density(self, Rows rows, Py_ssize_t first, double[::1] out):
@@ -81,6 +86,19 @@ cdef class Terms:
                 for row in range(space.tile.count):
                     out[at + row] = scale.peak[row] + log(scale.total[row])
                 at += TILE
+
+    def likeliest(self, Rows rows):
+        """Return each row's likeliest term."""
+        result = np.empty(rows.count + TILE, np.int32)
+        cdef int32_t[::1] labels = result
+        cdef Workspace space = self._workspace(rows, 0, rows.count, 0)
+        cdef Py_ssize_t first = 0
+        with nogil:
+            while first < rows.count:
+                self._score(rows, first, rows.count, space)
+                choice.best(space.scores.data, &self.log_weights[0], self.count, &labels[first])
+                first += TILE
+        return result[:rows.count]
 
     def classify(
         self, Rows rows, Py_ssize_t first, shares, int32_t[::1] labels, double[:, ::1] out=None

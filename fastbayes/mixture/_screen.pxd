@@ -31,7 +31,7 @@ cdef class Screen:
     cdef Atoms atoms
     cdef Components components
     cdef Kernel kernel
-    cdef bint forced
+    cdef readonly bint forced
     cdef bint violated
     cdef int n_anchors
     cdef int span
@@ -53,6 +53,8 @@ cdef class Screen:
     cdef Buffer _levels
     cdef Buffer _homes
 
+    cdef int _reserve_anchors(self, int count) except -1 nogil
+    cdef int _reserve_rows(self) except -1 nogil
     cdef int assign(self, uint64_t key, Stream *stream) except -1 nogil
     cdef bint _holds(self) noexcept nogil
     cdef int _choose_reference(self, Stream *stream) except -1 nogil

@@ -12,6 +12,8 @@ Both sweeps have the same law, so the choice between them may depend on anything
 from libc.math cimport INFINITY, fabs, log1p, sqrt
 from libc.string cimport memcpy, memset
 
+import numpy as np
+
 from fastbayes.core._choice cimport ChoiceKernels, Scale, choice_kernels
 from fastbayes.core._random cimport exponential, seed, subkey, uniform
 from fastbayes.core._tile cimport TILE
@@ -35,6 +37,7 @@ cdef enum:
     N_TRIAL_TILES = 64
     SHORT_LIFE = 24  # sweeps; a build costs about as much as a dense one
     FIRST_PAUSE = 16
+    LONGEST_PAUSE = 1024
 
 # Visits are scattered, so past this share of the rows a dense sweep is faster.
 cdef double LARGEST_SHARE = 0.45
@@ -63,12 +66,55 @@ cdef class Screen:
         self._departed, self._trial = Buffer(), Buffer(self.kernel.parameters_size)
         self._levels, self._homes = Buffer(), Buffer()
 
+    def state(self):
+        numbers = [
+            self.slack, self.share, self.n_anchors, self.span, self.age, self.pause, self.next_pause
+        ]
+        return numbers, [array.copy() for array in self._arrays()]
+
+    def restore(self, numbers, arrays):
+        self.slack, self.share, n_anchors, self.span, self.age, self.pause, self.next_pause = numbers
+        self._reserve_anchors(n_anchors)
+        self._reserve_rows()
+        for own, given in zip(self._arrays(), arrays):
+            own[:] = given
+
+    def _arrays(self):
+        if self.n_anchors == 0:
+            return []
+        cdef Py_ssize_t n = self.data.rows.count, count = self.n_anchors
+        return [
+            np.asarray(<uint8_t[:count * sizeof(Anchor)]><uint8_t *>self.anchors),
+            np.asarray(<double[:count * self.kernel.parameters_size]>self._reference.data),
+            np.asarray(<double[:self.span * self.kernel.stats_size]>self._cache.data),
+            np.asarray(<uint8_t[:n]>self.levels),
+            np.asarray(<uint16_t[:n]>self.homes),
+        ]
+
+    cdef int _reserve_anchors(self, int count) except -1 nogil:
+        cdef Py_ssize_t at, size = self.kernel.parameters_size
+        self._anchors.reserve(count * sizeof(Anchor) // sizeof(double))
+        self._reference.reserve(count * size)
+        self._listed.reserve(count)
+        self._zeros.reserve(count)
+        self.anchors, self.n_anchors = <Anchor *>self._anchors.data, count
+        for at in range(count):
+            self._listed.records()[at] = self._reference.data + at * size
+        return 0
+
+    cdef int _reserve_rows(self) except -1 nogil:
+        self._cache.reserve(<Py_ssize_t>self.span * self.kernel.stats_size)
+        self._levels.reserve(self.data.rows.count // 8 + 1)
+        self._homes.reserve(self.data.rows.count // 4 + 1)
+        self.levels, self.homes = <uint8_t *>self._levels.data, <uint16_t *>self._homes.data
+        return 0
+
     cdef int assign(self, uint64_t key, Stream *stream) except -1 nogil:
         """Draw the labels and return True, unless a dense sweep would be faster."""
         cdef int slot, span = self.components.span
         cdef Py_ssize_t size = self.kernel.stats_size
         if self.pause > 0 or span > MOST_SLOTS or self.atoms.n_large == 0:
-            self.pause -= 1
+            self.pause = max(self.pause - 1, 0)
             return False
         self.data.reserve_scores(self.atoms.count + self.atoms.n_large + 1)
         self._places.reserve(span)
@@ -80,7 +126,8 @@ cdef class Screen:
             self._choose_reference(stream)
             self.share = self._estimate_share()
             if self.share > LARGEST_SHARE and not self.forced:
-                self.n_anchors, self.pause, self.next_pause = 0, self.next_pause, 2 * self.next_pause
+                self.n_anchors, self.pause = 0, self.next_pause
+                self.next_pause = min(2 * self.next_pause, LONGEST_PAUSE)
                 return False
             self._build()
         self.key = key
@@ -131,16 +178,12 @@ cdef class Screen:
         cdef Py_ssize_t size = self.kernel.parameters_size
         cdef double *reference
         cdef Drift drift, most
-        self._anchors.reserve(count * sizeof(Anchor) // sizeof(double))
-        self._reference.reserve(count * size)
-        self._listed.reserve(count)
-        self._zeros.reserve(count)
-        self.anchors, self.n_anchors, self.span = <Anchor *>self._anchors.data, count, 0
+        self._reserve_anchors(count)
+        self.span = 0
         for at in range(count):
             slot, reference = self.atoms.slots[at], self._reference.data + at * size
             memcpy(reference, self.components.parameters(slot), size * sizeof(double))
             memcpy(self._trial.data, reference, size * sizeof(double))
-            self._listed.records()[at] = reference
             most = Drift(0.0, 0.0)
             for _ in range(N_TRIAL_DRAWS):
                 self.kernel.draw(self.components.stats(slot), self._trial.data, stream)
@@ -201,13 +244,9 @@ cdef class Screen:
         return total / (256.0 * n_seen)
 
     cdef int _build(self) except -1 nogil:
-        cdef Py_ssize_t size = self.span * self.kernel.stats_size, n = self.data.rows.count
-        self._levels.reserve(n // 8 + 1)
-        self._homes.reserve(n // 4 + 1)
-        self.levels, self.homes = <uint8_t *>self._levels.data, <uint16_t *>self._homes.data
+        self._reserve_rows()
         self.data.run(_build_task, <void *>self, self.span + 1)
-        self._cache.reserve(size)
-        memset(self._cache.data, 0, size * sizeof(double))
+        memset(self._cache.data, 0, self.span * sizeof(double) * self.kernel.stats_size)
         self.data.reduce(0, self.span, self._cache.data)
         self.age = 0
         self.n_builds += 1

@@ -41,6 +41,10 @@ ctypedef struct Trace:
     double log_density
 
 
+def _narrowed(labels):
+    return labels.astype(np.min_scalar_type(labels.max()))
+
+
 cdef class Sweeper:
     """`attempts` is the mean number of split-merge attempts in a sweep. It starts with every row
     in one component."""
@@ -63,12 +67,18 @@ cdef class Sweeper:
 
     def use_prior(self, WeightPrior prior):
         self.prior, self.screen = prior, None
-        prior.attach(self.components, self.data.rows.count)
+        prior.attach(self.components, self.data.n_rows)
         self._gibbs = CollapsedGibbs(self.data, prior)
         self._split_merge = SplitMerge(self.data, prior)
 
+    def use_data(self, Labelling data):
+        """Go on with other rows, which have no labels until the next blocked sweep."""
+        self.data = data
+        self.use_prior(self.prior)
+
     def use_screen(self, bint forced):
         self.screen = Screen(self.data, self.atoms, forced)
+        return self.screen
 
     def set_labels(self, labels):
         self.data.array[:] = labels
@@ -177,6 +187,34 @@ cdef class Sweeper:
         self.kernel.draw(self._empty.data, &drawn[count, 0], &stream)
         self.kernel.predict(self._empty.data, &drawn[count, 0], &expected[count, 0])
         return counts, log_weights, parameters[:count], predictives
+
+    # Checkpoints. The rows' latents are left out, since every sweep begins by redrawing them.
+
+    def state(self):
+        """Return copies of all that the next sweep depends on, apart from the screen."""
+        return {
+            "labels": _narrowed(self.data.array),
+            "best_labels": None if self.best_labels is None else _narrowed(self.best_labels),
+            "components": [array.copy() for array in self.components.arrays()],
+            "shared": self.kernel.shared.copy(),
+            "prior": self.prior.state(),
+            "numbers": [
+                self._key, self.n_sweeps, self.collapsed, self.attempts, self.best_log_joint,
+                self.atoms.small, self.atoms.most_visible,
+            ],
+        }
+
+    def restore(self, state):
+        self.components.load(*state["components"])
+        self.data.array[:] = state["labels"]
+        if state["best_labels"] is not None:
+            self.best_labels = state["best_labels"].astype(np.int32)
+        self.kernel.load_shared(state["shared"])
+        self.prior.restore(state["prior"])
+        (
+            self._key, self.n_sweeps, self.collapsed, self.attempts, self.best_log_joint,
+            self.atoms.small, self.atoms.most_visible,
+        ) = state["numbers"]
 
     cdef void _next_stream(self) noexcept nogil:
         self.n_sweeps += 1

@@ -35,6 +35,14 @@ cdef class TruncatedSticks(WeightPrior):
     def last_weight(self):
         return exp(self._log_sticks.data[self.limit - 1])
 
+    def state(self):
+        return [self.alpha, self.log_rest, *[self._log_sticks.data[k] for k in range(self.limit)]]
+
+    def restore(self, state):
+        self.alpha, self.log_rest = state[:2]
+        for stick in range(self.limit):
+            self._log_sticks.data[stick] = state[2 + stick]
+
     cpdef attach(self, Components components, double n_rows):
         """The components take the first sticks, by falling size."""
         WeightPrior.attach(self, components, n_rows)

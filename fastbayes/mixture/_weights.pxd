@@ -4,7 +4,7 @@ from fastbayes.mixture._components cimport Components
 
 
 cdef class WeightPrior:
-    cdef readonly double alpha
+    cdef public double alpha
     cdef readonly double discount
     cdef readonly bint learns_alpha
     cdef readonly int limit

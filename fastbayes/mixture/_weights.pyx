@@ -39,8 +39,11 @@ cdef class WeightPrior:
         self.learns_alpha = alpha is None
         self.alpha, self.discount = 1.0 if alpha is None else alpha, discount
 
-    def set_alpha(self, double alpha):
-        self.alpha = alpha
+    def state(self):
+        return [self.alpha, self.log_rest]
+
+    def restore(self, state):
+        self.alpha, self.log_rest = state
 
     cpdef attach(self, Components components, double n_rows):
         """Take over these components; call it again when the number of rows changes."""
@@ -145,6 +148,12 @@ cdef class FiniteWeights(WeightPrior):
         WeightPrior.attach(self, components, n_rows)
         for at in range(1024):
             self._log_v[at] = INFINITY
+
+    def state(self):
+        return [self.n_components, self.log_rest]
+
+    def restore(self, state):
+        self.n_components, self.log_rest = state
 
     cdef double _log_v_given(self, int n_components, int n_occupied) noexcept nogil:
         if n_occupied > n_components:

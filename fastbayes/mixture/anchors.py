@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..rows._source import Rows
 from ..rows.table import Floats, spread_sample
 from .chain import MixtureChain
+from .plan import Plan
 
 MOST_ANCHORS = 10_000
 PER_COMPONENT = 20
@@ -24,9 +26,14 @@ class Anchors:
         return bool((self.weights == 1).all())
 
 
-def choose_anchors(rows: Rows, chains: Sequence[MixtureChain]) -> Anchors:
+def choose_anchors(plan: Plan, chains: Sequence[MixtureChain]) -> Anchors:
     """Take an even sample, and a sample of each component that it would all but miss."""
-    n_rows = rows.count
+    rows, n_rows = plan.rows, plan.rows.count
+    if plan.strata:
+        starts = np.cumsum([0, *(count for count, _ in plan.strata)])
+        picks = [spread_sample(count, MOST_ANCHORS // 2) for count, _ in plan.strata]
+        samples = [start + pick for start, pick in zip(starts, picks, strict=False)]
+        return _weighted(rows, samples, [size for _, size in plan.strata])
     if n_rows <= MOST_ANCHORS:
         return Anchors(rows, np.ones(n_rows))
     strata, taken = [], np.empty(0, np.int64)
@@ -50,5 +57,9 @@ def choose_anchors(rows: Rows, chains: Sequence[MixtureChain]) -> Anchors:
     even = np.setdiff1d(spread_sample(n_rows, n_even), taken, assume_unique=True)
     if len(even):
         samples, sizes = [*samples, even], [*sizes, n_rows - len(taken)]
+    return _weighted(rows, samples, sizes)
+
+
+def _weighted(rows: Rows, samples: list[NDArray[np.int64]], sizes: list[int]) -> Anchors:
     lengths = np.array([len(sample) for sample in samples])
     return Anchors(rows.take(np.concatenate(samples)), np.repeat(sizes / lengths, lengths))

@@ -4,6 +4,7 @@ import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,23 +16,23 @@ from ..chains.draws import Text
 from ..chains.run import ConvergenceWarning
 from ..chains.settings import RunSettings, check_choice, check_count, thread_count
 from ..core.seeding import RandomState, stream_keys
-from ..families import _records as records
 from ..families.lookup import resolve_family
 from ..rows._source import Rows
 from ..rows.filling import filled, rows_with_holes
 from ..rows.table import Floats, Table
 from ..rows.validation import read_table
 from . import report, uncertainty
-from ._mixing import Terms
 from ._weights import WeightPrior
+from .chain import MixtureChain
+from .checkpoint import Checkpoint
 from .fitting import Fit, fit_mixture, frequencies
+from .numbering import best_components, by_size, likeliest_components
 from .plan import MOST_COLLAPSED_ROWS, Plan
 from .predictive import Labels, Predictive
 
 PerRow = ArrayLike | None
 
 MOST_COPIED_CELLS = 1 << 20
-CHUNK = 1 << 18
 
 
 class Mixture(ClusterMixin, BaseEstimator, ABC):
@@ -40,6 +41,8 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
     sampler: str
     clusters: str
     screen: bool | str
+    checkpoint: Any
+    warm_start: bool
     n_chains: int | None
     n_warmup: int | None
     n_draws: int | None
@@ -69,30 +72,58 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         )
         check_choice("sampler", self.sampler, ("auto", "collapsed", "blocked"))
         check_choice("screen", self.screen, ("auto", True, False))
-        family, weight_prior, fuses = (
-            resolve_family(self.family),
-            self._weight_prior(),
-            self._fuses(),
-        )
+        check_choice("warm_start", self.warm_start, (True, False))
         stream_keys(copy.deepcopy(self.random_state), 0)
+        resolve_family(self.family)
+        self._weight_prior()
+        self._fuses()
         # A failed or interrupted fit must leave an earlier one whole.
         draft = copy.copy(self)
-        table = read_table(draft, X, reset=True, sd=sd, trials=trials)
+        if _is_dask(X):
+            from .distributed import fit_distributed
+
+            fit_distributed(draft, X, settings, sd=sd, trials=trials)
+        else:
+            draft._fit_local(draft._read_training(X, sd=sd, trials=trials), settings)
+        self.__dict__ = draft.__dict__
+        for warning in self._warnings():
+            warnings.warn(warning, stacklevel=2)
+        return self
+
+    def _continues(self) -> bool:
+        return bool(self.warm_start) and hasattr(self, "_predictive")
+
+    def _read_training(self, X: ArrayLike, **per_row: Any) -> Table:
+        table = read_table(self, X, reset=not self._continues(), **per_row)
         if self.family == "auto" and table.sparse is not None and not table.whole.all():
             raise ValueError(
                 'With family="auto", sparse input must hold counts. For other values choose '
                 'family="multinomial" or "gaussian".'
             )
-        model, originals = family.prepare(table, self.prior)
+        return table
+
+    def _plan(self, table: Table) -> tuple[Plan, Rows]:
+        """Return the plan, and all the table's rows."""
+        model, originals = resolve_family(self.family).prepare(table, self.prior)
         rows = model.rows(table)
         fitted = rows if originals is None else rows.take(originals)
         collapsed = self._collapses(model.kernel(fitted).collapsible, fitted.count)
-        plan = Plan(model, fitted, weight_prior, collapsed, self.screen, self.n_warmup)
-        draft._keep(fit_mixture(plan, settings, self.random_state, fuses), plan, table, rows)
-        self.__dict__ = draft.__dict__
-        for warning in self._warnings():
-            warnings.warn(warning, stacklevel=2)
-        return self
+        start = None
+        if self._continues():
+            earlier, last = self._predictive.model, self._band_draws[-1]
+            start = likeliest_components(earlier, last, earlier.rows(table))
+            start = start if originals is None else start[originals]
+        weight_prior = self._weight_prior()
+        return Plan(model, fitted, weight_prior, collapsed, self.screen, self.n_warmup, start), rows
+
+    def _fit_local(self, table: Table, settings: RunSettings) -> None:
+        plan, rows = self._plan(table)
+        make_chain = MixtureChain if self.checkpoint is None else Checkpoint(self, table).chain
+        fit = fit_mixture(plan, settings, self.random_state, self._fuses(), make_chain)
+        predictive, labels = by_size(fit.predictive, lambda p: p.classify(rows, settings.n_threads))
+        best = best_components(fit.best_chain.sweeper.best_labels, plan, rows)
+        self._keep(replace(fit, predictive=predictive), plan, table, labels, best)
+        self._training: Table | None = copy.deepcopy(table) if _is_small(table) else table
 
     def _warnings(self) -> Iterator[Warning]:
         if not self.converged_:
@@ -110,23 +141,21 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
             )
         return self.sampler == "collapsed"
 
-    def _keep(self, fit: Fit, plan: Plan, table: Table, rows: Rows) -> None:
-        self._predictive, self.labels_ = _by_size(fit.predictive, rows, self._n_threads())
+    def _keep(self, fit: Fit, plan: Plan, table: Table, labels: Labels, best: Labels) -> None:
+        self._predictive, self.labels_, self.map_labels_ = fit.predictive, labels, best
         self.n_clusters_ = self._predictive.n_clusters
         moments = self._predictive.moments()
         self.weights_, self.means_ = moments.weights, moments.means
         self.covariances_ = moments.covariances
         self.categories_ = {table.names[j]: labels for j, labels in plan.model.levels.items()}
         self.category_probabilities_ = {table.names[j]: p for j, p in moments.chances.items()}
-        self.map_labels_ = _best_labels(fit.best_labels, plan, rows)
         self.draws_, self.converged_ = fit.draws, fit.diagnosis.converged
         self.n_components_posterior_ = frequencies(fit.draws["n_components"].ravel().tolist())
         self.n_clusters_posterior_ = fit.n_clusters_posterior
         self.sampler_ = "collapsed" if plan.collapsed else "blocked"
         self._diagnosis, self._last_stick_weight = fit.diagnosis, fit.last_stick_weight
         self._band_draws, self._grouped_draws = fit.band_draws, fit.grouped_draws
-        self._n_fitted_rows = plan.rows.count
-        self._training: Table | None = copy.deepcopy(table) if _is_small(table) else table
+        self._n_fitted_rows = plan.n_rows
 
     def __getstate__(self) -> dict[str, Any]:
         """Large training data is only borrowed, and is not pickled."""
@@ -147,26 +176,26 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         check_is_fitted(self)
         return self._predictive.model.rows(read_table(self, X, reset=False, **per_row))
 
+    def _answer(self, method: Callable[..., Any], X: Any, **per_row: Any) -> Any:
+        """Apply a method of the predictive to X. A Dask array gives a lazy Dask array."""
+        check_is_fitted(self)
+        if _is_dask(X):
+            from .distributed import answer_lazily
+
+            return answer_lazily(self, method, X, **per_row)
+        return method(self._predictive, self._rows(X, **per_row), self._n_threads())
+
     def predict(self, X: ArrayLike, *, sd: PerRow = None, trials: PerRow = None) -> Labels:
         """Return each row's likeliest cluster."""
-        rows = self._rows(X, sd=sd, trials=trials)
-        return self._predictive.classify(rows, self._n_threads())
+        return self._answer(Predictive.classify, X, sd=sd, trials=trials)
 
     def predict_proba(self, X: ArrayLike, *, sd: PerRow = None, trials: PerRow = None) -> Floats:
         """Return each row's probability of each cluster, averaged over the posterior."""
-        rows = self._rows(X, sd=sd, trials=trials)
-        probabilities = np.empty((rows.count, self.n_clusters_))
-        self._predictive.classify(rows, self._n_threads(), probabilities)
-        return probabilities
+        return self._answer(Predictive.probabilities, X, sd=sd, trials=trials)
 
     def score_samples(self, X: ArrayLike, *, sd: PerRow = None, trials: PerRow = None) -> Floats:
         """Return each row's log posterior predictive density."""
-        return self._log_density(self._rows(X, sd=sd, trials=trials))
-
-    def _log_density(self, rows: Rows) -> Floats:
-        scores = self._predictive.log_density(rows, self._n_threads())
-        scores += rows.log_jacobians()
-        return scores
+        return self._answer(Predictive.scores, X, sd=sd, trials=trials)
 
     def score(
         self, X: ArrayLike, y: Any = None, *, sd: PerRow = None, trials: PerRow = None
@@ -239,7 +268,7 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         rows, model = self._rows(X, sd=sd, trials=trials), self._predictive.model
         band = uncertainty.log_density_band(model, self._band_draws, rows, level, self._n_threads())
         mean, (low, high) = (
-            np.exp(self._log_density(rows)),
+            np.exp(self._predictive.scores(rows, self._n_threads())),
             np.exp(band + rows.log_jacobians()),
         )
         return mean, np.minimum(low, mean), np.maximum(high, mean)
@@ -286,38 +315,5 @@ def _positions(rows: Any, n_rows: int) -> NDArray[np.intp]:
     return positions
 
 
-def _sizes(labels: Labels, count: int) -> NDArray[np.int64]:
-    """In chunks, since NumPy would widen all the labels first."""
-    chunks = range(0, len(labels), CHUNK)
-    return np.sum([np.bincount(labels[at : at + CHUNK], minlength=count) for at in chunks], axis=0)
-
-
-def _renumber(labels: Labels, order: NDArray[np.intp]) -> Labels:
-    numbers = np.argsort(order).astype(np.int32)
-    for at in range(0, len(labels), CHUNK):
-        labels[at : at + CHUNK] = numbers[labels[at : at + CHUNK]]
-    return labels
-
-
-def _by_size(predictive: Predictive, rows: Rows, n_threads: int) -> tuple[Predictive, Labels]:
-    """Label every row, with the clusters numbered by falling size and none of them empty."""
-    while True:
-        labels = predictive.classify(rows, n_threads)
-        sizes = _sizes(labels, predictive.n_clusters)
-        order = np.argsort(-sizes, kind="stable")
-        predictive = predictive.with_clusters(order[: np.count_nonzero(sizes)])
-        if sizes.all():
-            return predictive, _renumber(labels, order)
-
-
-def _best_labels(slots: Labels, plan: Plan, rows: Rows) -> Labels:
-    """Copies that were not fitted go to the likeliest component of the most probable state."""
-    n_slots = int(slots.max()) + 1
-    if len(slots) < rows.count:
-        kernel = plan.model.kernel(plan.rows)
-        stats = records.statistics(kernel, plan.rows, slots, n_slots)
-        stats = stats[stats[:, 0] > 0]
-        slots = np.empty(rows.count, np.int32)
-        terms = Terms(kernel, records.predictives(kernel, stats), np.log(stats[:, 0]))
-        terms.classify(rows, 0, np.eye(len(stats)), slots)
-    return _renumber(slots, np.argsort(-_sizes(slots, n_slots), kind="stable"))
+def _is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask.array")

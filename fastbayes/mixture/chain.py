@@ -15,6 +15,8 @@ from .search import search
 
 N_PROBES = 256
 WARM_UP_WORK = 4e9
+FEWEST_WARM_UP = 20
+MOST_WARM_UP = 400
 MOST_SNAPSHOTS = 128
 FEWEST_SNAPSHOTS = 8
 SNAPSHOT_BYTES = 4e6  # for a chain
@@ -38,14 +40,17 @@ class Snapshot:
 
 
 class MixtureChain:
+    """A resumed chain may have drawn more than the run loop has yet asked for."""
+
     def __init__(self, plan: Plan, key: int, n_threads: int) -> None:
         self.plan, self.key, self.team = plan, key, Team(n_threads)
         self.probes = plan.rows.take(spread_sample(plan.rows.count, N_PROBES))
         self.traces: list[NDArray[Any]] = []
         self.snapshots: list[Snapshot] = []
         self.last_weights: list[float] = []
+        self.n_asked = 0
         self.n_drawn = 0
-        self.thinning = 1
+        self.thinning = 0
 
     @property
     def counts(self) -> Floats:
@@ -68,53 +73,63 @@ class MixtureChain:
         return np.concatenate(self.traces)
 
     def warm_up(self, control: Control) -> None:
-        plan, prior = self.plan, self.plan.weight_prior()
         with self.team:
-            self.sweeper = search(plan, self.key, self.team, control)
-            self.sweeper.use_prior(prior)
+            self.sweeper = search(self.plan, self.key, self.team, control)
+            self.sweeper.use_prior(self.plan.weight_prior())
             self.sweeper.settle()
             self._fix_moves()
-            n_sweeps = plan.n_warmup
+            n_sweeps = self.plan.n_warmup
             if n_sweeps is None:
-                n_sweeps = int(np.clip(WARM_UP_WORK / self.work, 20, 400))
+                n_sweeps = int(np.clip(WARM_UP_WORK / self.work, FEWEST_WARM_UP, MOST_WARM_UP))
             self.sweeper.run(n_sweeps // 2, 1.0)
             self._fix_attempts()
             self.sweeper.run(n_sweeps - n_sweeps // 2, 1.0)
 
     def _fix_moves(self) -> None:
-        plan, sweeper, n_rows = self.plan, self.sweeper, self.plan.rows.count
-        sweeper.collapsed = plan.collapsed
-        small = min(SMALL_WEIGHT, SMALL_ROWS / n_rows)
-        wanted = n_rows >= FEWEST_SCREENED_ROWS if plan.screen == "auto" else plan.screen
-        if wanted and sweeper.kernel.bounded and not plan.collapsed:
-            small = min(SMALL_ROWS / n_rows, 0.25 / len(self.counts))
-            # A weight that hovers at the threshold would rebuild the screen at every crossing.
-            while (np.abs(np.log(self.counts / (small * n_rows))) < 0.3).any():
-                small /= 2
-            sweeper.atoms.most_visible = MOST_VISIBLE_SCREENED
-            sweeper.use_screen(forced=plan.screen is True)
-        sweeper.atoms.small = small
+        self.sweeper.collapsed = self.plan.collapsed
+        if self._fix_slices(self.plan.rows.count):
+            self.sweeper.use_screen(forced=self.plan.screen is True)
         self._fix_attempts()
+
+    def _fix_slices(self, n_rows: int) -> bool:
+        """Return whether sweeps of this many rows are screened."""
+        plan, atoms, weights = self.plan, self.sweeper.atoms, self.counts / self.counts.sum()
+        wanted = n_rows >= FEWEST_SCREENED_ROWS if plan.screen == "auto" else plan.screen
+        if not wanted or plan.collapsed or not self.sweeper.kernel.bounded:
+            atoms.small = min(SMALL_WEIGHT, SMALL_ROWS / n_rows)
+            return False
+        atoms.small = min(SMALL_ROWS / n_rows, 0.25 / len(weights))
+        atoms.most_visible = MOST_VISIBLE_SCREENED
+        # A weight that hovers at the threshold would rebuild the screen at every crossing.
+        while (np.abs(np.log(weights / atoms.small)) < 0.3).any():
+            atoms.small /= 2
+        return True
 
     def _fix_attempts(self) -> None:
         self.sweeper.attempts = split_merge_attempts(self.counts, self._visited())
 
     def draw(self, n_draws: int, control: Control) -> None:
-        stop = self.n_drawn + n_draws
-        if self.n_drawn == 0:
-            self.thinning = max(1, n_draws // (MOST_SNAPSHOTS - 1))
+        self.n_asked += n_draws
+        self.thinning = self.thinning or max(1, n_draws // (MOST_SNAPSHOTS - 1))
+        self.draw_until(self.n_asked)
+
+    def draw_until(self, stop: int) -> None:
         with self.team:
             while self.n_drawn < stop:
-                batch = min(stop - self.n_drawn, self.thinning - self.n_drawn % self.thinning)
-                self.traces.append(self.sweeper.trace(batch, self.probes))
-                self.n_drawn += batch
-                if self.n_drawn % self.thinning == 0:
-                    self._take_snapshot()
+                self._advance(
+                    min(stop - self.n_drawn, self.thinning - self.n_drawn % self.thinning)
+                )
+
+    def _advance(self, n_sweeps: int) -> None:
+        self.traces.append(self.sweeper.trace(n_sweeps, self.probes))
+        self.n_drawn += n_sweeps
+        if self.n_drawn % self.thinning == 0:
+            self._take_snapshot()
 
     def _take_snapshot(self) -> None:
         """Keep evenly spaced snapshots, halving them whenever they are too many."""
         labels = None
-        if self.plan.rows.count <= MOST_LABELLED_ROWS:
+        if self.sweeper.data.n_rows == self.plan.rows.count <= MOST_LABELLED_ROWS:
             lines = np.cumsum(self.sweeper.components.counts() > 0, dtype=np.int16) - 1
             labels = lines[self.sweeper.data.array]
         snapshot = Snapshot(*self.sweeper.snapshot(), labels)

@@ -43,9 +43,10 @@ class Summariser:
     ) -> None:
         self.plan, self.chains, self.n_threads = plan, chains, n_threads
         self.continuous = plan.model.continuous if fuses else np.arange(0)
-        self.fewest_rows = min(FEWEST_ROWS, max(1, plan.rows.count // 10)) if fuses else 0
+        self.fewest_rows = min(FEWEST_ROWS, max(1, plan.n_rows // 10)) if fuses else 0
         self.anchors: Anchors | None = None
         self.anchored_at = 0
+        self.agreements: dict[int, float] = {}
         self.grouped: dict[Snapshot, Grouping] = {}
 
     def groupings(self) -> list[list[Grouping]]:
@@ -71,7 +72,12 @@ class Summariser:
     def agreement(self) -> float:
         """Return the lowest adjusted Rand index between two chains' own summaries. A lone chain's
         halves stand for two."""
-        parts = self.groupings()
+        n_drawn = self.chains[0].n_drawn
+        if n_drawn not in self.agreements:
+            self.agreements[n_drawn] = self._agreement(self.groupings())
+        return self.agreements[n_drawn]
+
+    def _agreement(self, parts: list[list[Grouping]]) -> float:
         if len(parts) == 1:
             parts = [parts[0][: (len(parts[0]) + 1) // 2], parts[0][len(parts[0]) // 2 :]]
         anchors = self._anchors()
@@ -84,7 +90,7 @@ class Summariser:
         labels = least_variation(partitions, anchors.weights)
         real = self._real_clusters(labels, partitions, anchors.weights)
         affordable = min(
-            LABELLING_WORK / (self.plan.rows.count * self._row_work()),
+            LABELLING_WORK / (self.plan.n_rows * self._row_work()),
             MOST_TERMS / len(groupings[0].groups),
         )
         count = max(2 * len(self.chains), int(min(affordable, MOST_AVERAGED)))
@@ -109,7 +115,7 @@ class Summariser:
         """They follow the chains' present state, so that a resumed run finds the same ones."""
         n_drawn = self.chains[0].n_drawn
         if self.anchors is None or (self.anchored_at != n_drawn and not self.anchors.complete):
-            self.anchors, self.anchored_at = choose_anchors(self.plan.rows, self.chains), n_drawn
+            self.anchors, self.anchored_at = choose_anchors(self.plan, self.chains), n_drawn
             self.grouped = {}
         return self.anchors
 

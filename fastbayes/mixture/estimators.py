@@ -1,5 +1,6 @@
 """The two public mixtures. They differ only in the prior on the weights."""
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from numbers import Real
@@ -53,6 +54,10 @@ class DirichletProcessMixture(Mixture):
         "modes" fuses the components that form one hill of the density.
     screen : "auto", True or False
         Whether blocked sweeps skip the rows that are settled. The posterior is the same.
+    checkpoint : path, optional
+        The run is saved there as it goes, and the same call resumes it.
+    warm_start : bool
+        Whether a second ``fit`` starts from the first one's components.
     n_chains, n_warmup, n_draws : int, optional
         A draw is one sweep. None sizes the run by the data and the diagnostics.
     max_time : float, optional
@@ -101,6 +106,8 @@ class DirichletProcessMixture(Mixture):
         clusters: str = "modes",
         *,
         screen: bool | str = "auto",
+        checkpoint: str | os.PathLike[str] | None = None,
+        warm_start: bool = False,
         n_chains: int | None = None,
         n_warmup: int | None = None,
         n_draws: int | None = None,
@@ -114,6 +121,7 @@ class DirichletProcessMixture(Mixture):
         self.screen, self.n_jobs, self.progress = screen, n_jobs, progress
         self.n_chains, self.n_warmup, self.n_draws = n_chains, n_warmup, n_draws
         self.max_time, self.random_state = max_time, random_state
+        self.checkpoint, self.warm_start = checkpoint, warm_start
 
     def _weight_prior(self) -> Callable[[], WeightPrior]:
         _check_concentration("alpha", self.alpha, optional=True)
@@ -172,6 +180,8 @@ class FiniteMixture(Mixture):
         clusters: str = "auto",
         *,
         screen: bool | str = "auto",
+        checkpoint: str | os.PathLike[str] | None = None,
+        warm_start: bool = False,
         n_chains: int | None = None,
         n_warmup: int | None = None,
         n_draws: int | None = None,
@@ -185,6 +195,7 @@ class FiniteMixture(Mixture):
         self.screen, self.n_jobs, self.progress = screen, n_jobs, progress
         self.n_chains, self.n_warmup, self.n_draws = n_chains, n_warmup, n_draws
         self.max_time, self.random_state = max_time, random_state
+        self.checkpoint, self.warm_start = checkpoint, warm_start
 
     def _weight_prior(self) -> Callable[[], WeightPrior]:
         _check_limit("n_components", self.n_components)

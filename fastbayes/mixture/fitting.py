@@ -1,12 +1,10 @@
 """Runs a mixture's chains until they agree or the work is spent, and gathers the result."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..chains.diagnostics import rhat
 from ..chains.draws import Draws
@@ -46,7 +44,7 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Fit:
-    """``best_labels`` are the slots of the most probable state, for the rows that were fitted."""
+    """``best_chain`` visited the most probable state."""
 
     predictive: Predictive
     band_draws: tuple[Draw, ...]
@@ -54,7 +52,7 @@ class Fit:
     draws: Draws
     diagnosis: Diagnosis
     n_clusters_posterior: dict[int, float]
-    best_labels: NDArray[np.int32]
+    best_chain: MixtureChain
     last_stick_weight: float
 
 
@@ -63,31 +61,37 @@ def frequencies(counts: Iterable[int]) -> dict[int, float]:
     return {int(count): tally[count] / tally.total() for count in sorted(tally)}
 
 
-def fit_mixture(plan: Plan, settings: RunSettings, random_state: RandomState, fuses: bool) -> Fit:
-    guess = sweep_work(plan.model.kernel(), plan.rows.count, TYPICAL_COMPONENTS, plan.collapsed)
+def fit_mixture(
+    plan: Plan,
+    settings: RunSettings,
+    random_state: RandomState,
+    fuses: bool,
+    make_chain: Callable[[Plan, int, int], MixtureChain] = MixtureChain,
+) -> Fit:
+    guess = sweep_work(plan.model.kernel(), plan.n_rows, TYPICAL_COMPONENTS, plan.collapsed)
     n_chains = settings.n_chains or (4 if guess < FOUR_CHAINS_WORK else 2)
     team_size = max(1, settings.n_threads // n_chains)
-    chains = [MixtureChain(plan, key, team_size) for key in stream_keys(random_state, n_chains)]
-    summariser = Summariser(plan, chains, fuses, settings.n_threads)
-    diagnosis = Diagnosis(math.nan, math.nan)
+    chains = [make_chain(plan, key, team_size) for key in stream_keys(random_state, n_chains)]
+    summariser, lead = Summariser(plan, chains, fuses, settings.n_threads), chains[0]
 
-    def converged() -> bool:
-        nonlocal diagnosis
-        spread = float(rhat([chain.trace["log_density"] for chain in chains]))
-        diagnosis = Diagnosis(spread, summariser.agreement() if spread < MOST_RHAT else math.nan)
-        return diagnosis.converged
+    def spread() -> float:
+        return float(rhat([chain.trace["log_density"] for chain in chains]))
+
+    def replaying() -> bool:
+        """A round that a resumed run is already past was not the last one."""
+        return lead.n_drawn > lead.n_asked
 
     first = int(np.clip(FIRST_WORK / guess, FEWEST_DRAWS, MOST_FIRST_DRAWS))
     run_chains(
         chains,
         settings,
         Budget(first, first << MOST_DOUBLINGS),
-        converged,
-        spent=lambda: chains[0].n_drawn * chains[0].work > MOST_WORK,
+        lambda: (
+            not replaying() and spread() < MOST_RHAT and summariser.agreement() >= LEAST_AGREEMENT
+        ),
+        spent=lambda: not replaying() and lead.n_drawn * lead.work > MOST_WORK,
     )
-    if math.isnan(diagnosis.agreement):
-        diagnosis = Diagnosis(diagnosis.rhat, summariser.agreement())
-    return _gather(plan, chains, summariser, diagnosis)
+    return _gather(plan, chains, summariser, Diagnosis(spread(), summariser.agreement()))
 
 
 def _gather(
@@ -114,7 +118,7 @@ def _gather(
         draws,
         diagnosis,
         frequencies(counts),
-        max(chains, key=lambda chain: chain.sweeper.best_log_joint).sweeper.best_labels,
+        max(chains, key=lambda chain: chain.sweeper.best_log_joint),
         float(np.mean(last_weights)) if last_weights else 0.0,
     )
 
@@ -124,11 +128,14 @@ def _as_draw(snapshot: Snapshot) -> Draw:
 
 
 def _draws(plan: Plan, chains: list[MixtureChain], converged: bool) -> Draws:
-    traces, jacobian = np.array([chain.trace for chain in chains]), np.mean(plan.rows.log_jacobians())
+    traces, jacobian = (
+        np.array([chain.trace for chain in chains]),
+        np.mean(plan.rows.log_jacobians()),
+    )
     variables = {
         "n_components": traces["n_components"].astype(np.int64),
         "alpha": traces["alpha"],
-        "log_joint": traces["log_joint"] + plan.rows.count * jacobian,
+        "log_joint": traces["log_joint"] + plan.n_rows * jacobian,
         "log_density": traces["log_density"] + jacobian,
     }
     if chains[0].sweeper.prior.discount < 0:

@@ -31,9 +31,7 @@ def compact_pieces(kernel: Kernel, rows: Rows, n_pieces: int, key: int) -> NDArr
 
 
 def _nearest(kernel: Kernel, rows: Rows, centres: Floats) -> NDArray[np.int32]:
-    labels = np.empty(rows.count, np.int32)
-    Terms(kernel, centres, np.zeros(len(centres))).classify(rows, 0, np.eye(len(centres)), labels)
-    return labels
+    return Terms(kernel, centres, np.zeros(len(centres))).likeliest(rows)
 
 
 def _spread_seeds(kernel: Kernel, rows: Rows, count: int, rng: np.random.Generator) -> Floats:

@@ -26,7 +26,9 @@ COLLAPSED_ROW_WORK = 2000
 
 @dataclass(frozen=True)
 class Plan:
-    """``start`` holds labels to begin from, in place of a search from nothing."""
+    """``start`` holds labels to begin from, in place of a search from nothing. If ``rows`` only
+    sample the data, ``strata`` gives the length of each run of them and the rows that it stands for.
+    """
 
     model: Model
     rows: Rows
@@ -35,6 +37,11 @@ class Plan:
     screen: bool | str
     n_warmup: int | None
     start: NDArray[np.int32] | None = None
+    strata: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        return sum(size for _, size in self.strata) or self.rows.count
 
 
 def sweep_work(kernel: Kernel, n_rows: float, n_components: int, collapsed: bool) -> float:

@@ -56,6 +56,17 @@ class Predictive:
         self._in_chunks(rows, n_threads, lambda at: terms.log_density(rows, at.start, out[at]))
         return out
 
+    def scores(self, rows: Rows, n_threads: int) -> Floats:
+        """The log density in the user's units."""
+        scores = self.log_density(rows, n_threads)
+        scores += rows.log_jacobians()
+        return scores
+
+    def probabilities(self, rows: Rows, n_threads: int) -> Floats:
+        probabilities = np.empty((rows.count, self.n_clusters))
+        self.classify(rows, n_threads, probabilities)
+        return probabilities
+
     def classify(self, rows: Rows, n_threads: int, probabilities: Floats | None = None) -> Labels:
         """Return the likeliest clusters, and fill in the probabilities if given."""
         members = self.shares.any(axis=1)

@@ -90,7 +90,7 @@ def worst_z(prior, move, n_replicates, kappa_error=1.0):
         sweeper.set_labels(labels)
         sweeper.components.arrays()[3][sweeper.data.array] = labels
         sweeper.kernel.set_prior(kappa, dof, np.diag(scales))
-        sweeper.prior.set_alpha(alpha)
+        sweeper.prior.alpha = alpha
         before = features(sweeper, X)
         sweeper.moves_labels, sweeper.attempts = False, 0.0
         sweeper.run(1)  # the parameters and weights of the state that was just set

@@ -1,0 +1,201 @@
+"""Mixtures on a Dask array, through the current ``distributed.Client``.
+
+The client draws the parameters, and the workers assign their rows: the same two halves as on one
+machine. The search of warm-up runs on the client, on a sample to which the rows that it explains
+worst are added. Each sweep is a fresh task on each part, so the task graph never grows, and Dask
+itself reloads the parts of a worker that dies.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import dask
+import numpy as np
+from distributed import get_client
+from numpy.typing import NDArray
+
+from ..chains._control import Control
+from ..chains.settings import RunSettings
+from ..core._team import Team
+from ..core.seeding import stream_keys
+from ..families.base import Model
+from ..rows._source import Rows
+from ..rows.table import MOST_ROWS, Floats, Table
+from . import workers
+from ._shard import RemoteLabelling
+from .chain import MixtureChain, Snapshot
+from .fitting import fit_mixture
+from .numbering import by_size, likeliest_components, renumbered
+from .plan import Plan
+from .predictive import Labels
+from .search import search
+from .uncertainty import Draw
+
+if TYPE_CHECKING:
+    from .base import Mixture
+
+SAMPLE_ROWS = 200_000
+SAMPLE_CELLS = 10_000_000
+MOST_MISFITS = 5000
+PART_BYTES = 1e9
+FEWEST_STRAY_ROWS = 200
+
+
+class Parts:
+    """A Dask array's rows on the workers, in one part for each of their threads or more."""
+
+    def __init__(self, X: Any) -> None:
+        try:
+            self.client = get_client()
+        except ValueError:
+            raise ValueError(
+                "X is a Dask array, but no distributed.Client is running. Start one, or pass "
+                "X.compute()."
+            ) from None
+        X = X.compute_chunk_sizes() if math.isnan(X.size) else X
+        if X.size == 0:
+            raise ValueError(f"X has shape {X.shape}; it needs a row and a column.")
+        self.client.wait_for_workers(1)
+        places = [name for name, count in self.client.nthreads().items() for _ in range(count)]
+        each = math.ceil(max(X.nbytes / PART_BYTES, len(X) / MOST_ROWS) / len(places))
+        blocks = X.rechunk((math.ceil(len(X) / (each * len(places))), -1)).to_delayed().ravel()
+        self.shape = X.shape
+        self.futures = [
+            self.client.compute(
+                dask.delayed(workers.Part)(block),
+                workers=places[index % len(places)],
+                allow_other_workers=True,
+            )
+            for index, block in enumerate(blocks)
+        ]
+
+    def map(self, task: Callable[..., Any], *each: Any, **common: Any) -> list[Any]:
+        """Call task(part, its item of each sequence, **common) for every part."""
+        call = partial(task, **common)
+        return self.client.gather(self.client.map(call, self.futures, *each, pure=False))
+
+    def labels(self, model: Model, labeller: Callable[[Rows], Labels]) -> Labels:
+        found = self.map(workers.label, model=model, labeller=labeller)
+        return np.concatenate(found, dtype=np.int32, casting="unsafe")
+
+
+class RemoteChain(MixtureChain):
+    """Split-merge moves are left to warm-up, since each would take many round trips."""
+
+    def __init__(self, parts: Parts, plan: Plan, key: int, n_threads: int) -> None:
+        super().__init__(plan, key, 1)
+        self.parts, self.n_exchanges, self.share = parts, 0, 1.0
+        self.strays = [(np.empty(0, np.int32),) * 2] * len(parts.futures)
+
+    def _fix_moves(self) -> None:
+        sweeper = self.sweeper
+        sweeper.use_data(RemoteLabelling(sweeper.data, self.plan.n_rows, self._exchange))
+        sweeper.collapsed, sweeper.attempts = False, 0.0
+        self.screen = (self.plan.screen is True) if self._fix_slices(self.plan.n_rows) else None
+        self.few = max(4 * sweeper.atoms.small * self.plan.n_rows, FEWEST_STRAY_ROWS)
+        sweeper.reassign()
+
+    def _fix_attempts(self) -> None:
+        pass
+
+    def _visited(self) -> float:
+        return min(1.0, 0.03 + 2 * self.share)
+
+    def _exchange(self, message: Any, key: int) -> list[Floats]:
+        order = workers.Sweep(self.key, self.n_exchanges, key, self.screen, self.few, message)
+        numbers = range(len(self.strays))
+        replies = self.parts.map(
+            workers.sweep, numbers, self.strays, model=self.plan.model, order=order
+        )
+        stats, self.strays, shares = map(list, zip(*replies, strict=True))
+        self.n_exchanges, self.share = self.n_exchanges + 1, float(np.mean(shares))
+        return stats
+
+    def _advance(self, n_sweeps: int) -> None:
+        before = self.sweeper.best_log_joint
+        super()._advance(1)
+        if self.sweeper.best_log_joint > before:
+            _, log_weights, parameters, predictives = self.sweeper.snapshot()
+            self.best = Draw(log_weights, parameters, predictives[-1])
+
+
+def _check_array(X: Any, per_row: dict[str, Any]) -> None:
+    if X.ndim != 2 or X.dtype.kind not in "iuf":
+        raise ValueError(f"A Dask array must be a table of numbers; got {X.ndim}-d {X.dtype}.")
+    for name in (name for name, value in per_row.items() if value is not None):
+        raise ValueError(f"{name} per row is not available with a Dask array.")
+
+
+def fit_distributed(mixture: "Mixture", X: Any, settings: RunSettings, **per_row: Any) -> None:
+    _check_array(X, per_row)
+    if mixture.checkpoint is not None:
+        raise ValueError("checkpoint is not available with a Dask array.")
+    if mixture.sampler == "collapsed":
+        raise ValueError('A Dask array needs sampler="blocked" or "auto".')
+    parts = Parts(X)
+    plan, table = _sampled_plan(mixture, parts)
+    # The chains' threads only wait for the workers, so each has its own.
+    settings = replace(settings, n_jobs=max(settings.n_threads, settings.n_chains or 4))
+    make_chain = partial(RemoteChain, parts)
+    fit = fit_mixture(plan, settings, mixture.random_state, mixture._fuses(), make_chain)
+    assert isinstance(fit.best_chain, RemoteChain)
+    predictive, labels = by_size(
+        fit.predictive, lambda p: parts.labels(plan.model, partial(p.classify, n_threads=1))
+    )
+    best = parts.labels(plan.model, partial(likeliest_components, plan.model, fit.best_chain.best))
+    mixture._keep(replace(fit, predictive=predictive), plan, table, labels, renumbered(best))
+    mixture._training = None
+
+
+def _sampled_plan(mixture: "Mixture", parts: Parts) -> tuple[Plan, Table]:
+    n_rows, n_columns = parts.shape
+    samples = parts.map(workers.sample, share=min(SAMPLE_ROWS, SAMPLE_CELLS / n_columns) / n_rows)
+    cells = np.vstack([each.cells for each in samples])
+
+    def planned(cells: NDArray[Any]) -> tuple[Plan, Table]:
+        table = mixture._read_training(cells)
+        any_missing = np.any([each.n_missing for each in samples], axis=0)
+        table = replace(
+            table,
+            low=np.min([each.low for each in samples], axis=0),
+            high=np.max([each.high for each in samples], axis=0),
+            n_missing=np.maximum(table.n_missing, any_missing),
+            whole=np.all([each.whole for each in samples], axis=0),
+        )
+        plan, rows = mixture._plan(table)
+        start = plan.start if plan.rows is rows else None
+        return replace(plan, rows=rows, collapsed=False, start=start), table
+
+    plan, table = planned(cells)
+    odd, n_odd = _misfits(parts, plan, cells) if len(cells) < n_rows else (cells[:0], 0)
+    strata = ((len(cells), n_rows - n_odd), (len(odd), n_odd))[: 2 if n_odd else 1]
+    if n_odd:
+        plan, table = planned(np.vstack([cells, odd]))
+    return replace(plan, strata=strata), table
+
+
+def _misfits(parts: Parts, plan: Plan, cells: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    """The rows that a pilot search on the sample leaves unexplained."""
+    pilot, model, slack = search(plan, stream_keys(0, 1)[0], Team(), Control()), plan.model, None
+    if model.scaling.slopes.any() and not model.levels:
+        spread = np.abs(model.scaling.slopes).sum(axis=0)
+        slack = 10 * np.nanmax(workers.residuals(model, cells), axis=0) + 1e-6 * spread
+    most = math.ceil(MOST_MISFITS / len(parts.futures))
+    snapshot = Snapshot(*pilot.snapshot(), None)
+    found = parts.map(workers.misfits, model=model, snapshot=snapshot, slack=slack, most=most)
+    n_odd = min(sum(count for _, count in found), parts.shape[0] - 1)
+    return np.vstack([rows for rows, _ in found]), n_odd
+
+
+def answer_lazily(mixture: "Mixture", method: Callable[..., Any], X: Any, **per_row: Any) -> Any:
+    _check_array(X, per_row)
+    if X.shape[1] != mixture.n_features_in_:
+        raise ValueError(f"X has {X.shape[1]} columns; the model has {mixture.n_features_in_}.")
+    example = workers.answer(np.empty((0, X.shape[1])), mixture._predictive, method)
+    X = X.rechunk({1: -1})
+    shape = {"drop_axis": 1} if example.ndim == 1 else {"chunks": (X.chunks[0], example.shape[1:])}
+    task = partial(workers.answer, predictive=mixture._predictive, method=method)
+    return X.map_blocks(task, meta=example, **shape)
