@@ -31,40 +31,35 @@ cdef inline void flip(RowState *row, int k) noexcept nogil:
     row.on[k] = 1.0 - row.on[k]
 
 
-cdef inline bint _is_below(double point, double log_value) noexcept nogil:
-    """point < exp(log_value). The start of the series for 1 / exp settles most refusals."""
-    if point * (1.0 - log_value * (1.0 - log_value * (0.5 - log_value * (1.0 / 6.0)))) >= 1.0:
-        return False
-    return point < exp(log_value)
+cdef inline bint _may_be_below(double point, double gain) noexcept nogil:
+    """False if point >= exp(gain) by the start of the series for 1 / exp, as it mostly is."""
+    return point * (1.0 - gain * (1.0 - gain * (0.5 - gain * (1.0 / 6.0)))) < 1.0
 
 
-cdef inline bint update_row(RowState *row, Stream *stream) noexcept nogil:
+cdef inline bint update_row(RowState *row, Stream *shared_stream) noexcept nogil:
     """Gibbs-sample each feature, then offer to flip pairs, which lets similar features trade
-    places in one step. Return whether anything moved.
-
-    Odds below exp(-40) are beyond what a uniform variate resolves, so none is drawn for them.
-    """
+    places in one step. Return whether anything moved."""
+    cdef Stream own = shared_stream[0]
+    cdef Stream *stream = &own
     cdef bint moved = False
     cdef double gain, point
     cdef int k, partner
     for k in range(1, row.size):
-        gain = flip_gain(row, k)
-        if gain > -40.0:
-            point = uniform(stream)
-            if _is_below(point / (1.0 - point), gain):
-                flip(row, k)
-                moved = True
-    if row.size < 3:
-        return moved
-    partner = 2 + below(stream, row.size - 2)
-    for k in range(1, row.size):
+        gain, point = flip_gain(row, k), uniform(stream)
+        if _may_be_below(point, gain) and point * (1.0 + exp(-gain)) < 1.0:
+            flip(row, k)
+            moved = True
+    partner = 2 + below(stream, max(row.size - 2, 1))
+    for k in range(1, row.size if row.size > 2 else 1):
         gain = flip_gain(row, k) + flip_gain(row, partner) - (
             (1.0 - 2.0 * row.on[k]) * (1.0 - 2.0 * row.on[partner])
             * row.gram[k * row.pitch + partner]
         )
-        if gain > -40.0 and _is_below(uniform(stream), gain):
+        point = uniform(stream)
+        if _may_be_below(point, gain) and point < exp(gain):
             flip(row, k)
             flip(row, partner)
             moved = True
         partner = partner + 1 if partner + 1 < row.size else 1
+    shared_stream[0] = own
     return moved

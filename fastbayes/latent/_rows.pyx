@@ -6,9 +6,10 @@ residual N(0, (1 + k ratio) I), and are drawn once k is known.
 """
 
 from libc.math cimport INFINITY, exp, expm1, fmax, log, log1p, sqrt
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fastbayes.core._random cimport below, normal, uniform
+from fastbayes.core._tile cimport padded
 from fastbayes.latent._flips cimport flip_gain, update_row
 from fastbayes.latent._kernels cimport swap_symmetric, swap_values, zeros
 
@@ -53,6 +54,7 @@ cdef class RowSweep:
                 break
             state.size, alone = self.allocation.size, False
             state.on[0] = 1.0
+            memset(state.fields, 0, padded(state.size) * sizeof(double))
             for k in range(1, state.size):
                 state.on[k] = self.allocation.has(k, row)
                 others = <Py_ssize_t>(self.allocation.count(k) - state.on[k])
@@ -64,11 +66,11 @@ cdef class RowSweep:
             state.kernels.dots(
                 self.loadings.whitened, state.size, stride, self._values, self._products
             )
-            for k in range(state.size):
-                state.fields[k] = self._products[k]
             state.kernels.combine(
                 state.gram, state.size, state.pitch, state.size, state.on, -1.0, state.fields
             )
+            for k in range(state.size):
+                state.fields[k] += self._products[k]
             if update_row(state, stream):
                 for k in range(1, state.size):
                     if state.on[k] != self.allocation.has(k, row):

@@ -37,6 +37,7 @@ cdef class Sampler:
     cdef bint _learns_alpha
     cdef readonly double[:, ::1] table
     cdef const int64_t[:, ::1] _missing
+    cdef const int64_t[::1] _n_missing
     cdef double[::1] _residual
     cdef RowSweep _rows
     cdef Moves _moves
@@ -45,6 +46,7 @@ cdef class Sampler:
 
     def __init__(self, table, resolution, missing, prior, uint64_t key):
         self.table, self._missing = table, np.ascontiguousarray(missing, np.int64)
+        self._n_missing = np.bincount(self._missing[:, 1], minlength=len(resolution))
         self._residual = np.zeros(table.shape[1])
         self.allocation = Allocation(table, prior.most_features)
         self.loadings = Loadings(self.allocation, resolution, prior)
@@ -69,7 +71,7 @@ cdef class Sampler:
         """Sweep the rows, and return a rough log probability of the mode that the chain is in.
 
         The log joint alone would favour dropping any feature whose rows are uncertain, so the
-        entropy of the bits is added back.
+        entropy of the bits, and of the missing cells, is added back.
         """
         cdef double score = 0.0
         cdef int sweep
@@ -130,20 +132,27 @@ cdef class Sampler:
         if moves & ROWS:
             entropy = self._rows.run(self.alpha, with_entropy, stream, control)
         if self._missing.shape[0]:
-            self._impute()
+            entropy += self._impute()
         return entropy
 
-    cdef void _impute(self) noexcept nogil:
+    cdef double _impute(self) noexcept nogil:
+        """Return minus the log density of the new cells, up to a constant."""
         cdef Py_ssize_t at, row, column, previous = -1
+        cdef double noise, entropy = 0.0
         for at in range(self._missing.shape[0]):
             row, column = self._missing[at, 0], self._missing[at, 1]
             if row != previous:
                 self.loadings.residual(self.allocation, row, &self._residual[0])
                 previous = row
+            noise = normal(&self._stream)
+            entropy += 0.5 * noise * noise
             self.table[row, column] += (
-                (normal(&self._stream) - self._residual[column]) / self.loadings.inverse_sd[column]
+                (noise - self._residual[column]) / self.loadings.inverse_sd[column]
             )
+        for column in range(self.loadings.n_columns):
+            entropy -= self._n_missing[column] * log(self.loadings.inverse_sd[column])
         self._refresh()
+        return entropy
 
     cdef void _refresh(self) noexcept nogil:
         cdef int k

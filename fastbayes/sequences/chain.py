@@ -92,10 +92,11 @@ class MarkovChain:
         n_warmup = self.n_warmup
         if n_warmup is None:
             n_warmup = int(np.clip(SMALL_BUDGET / self.sweep_cost, 10, 100))
-        for done in range(0, max(n_warmup, 1), 10):
-            trace = self.sampler.run(np.clip(n_warmup - done, 1, 10), control)
+        self.sampler.run(1, control)
+        for done in range(1, n_warmup, 5):
             if control.hurried:
                 break
+            trace = self.sampler.run(min(5, n_warmup - done), control)
             wanted = self._slots_for(int(trace[:, TRACED.index("n_occupied")].min()))
             if wanted > self.n_slots:
                 self.widen(wanted)
@@ -103,7 +104,7 @@ class MarkovChain:
     def widen(self, n_slots: int) -> None:
         """Raise the HDP's limit on the states."""
         self._start(State.of(self.sampler), n_slots)
-        self.sampler.run(5, self.control)
+        self.sampler.run(2, self.control)
 
     def choose_anchors(self) -> NDArray[np.intp]:
         """Return steps by which to recognise the states, the rare ones too."""

@@ -18,7 +18,8 @@ from .posterior import ParameterDraw, Summary, summarise
 
 DRAWING_BUDGET = 1e11
 LARGEST_DISAGREEMENT = 0.1
-FEWEST_EFFECTIVE_DRAWS = 50
+NEGLIGIBLE_DISAGREEMENT = 0.002
+FEWEST_DRAWS = 50
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,19 @@ def sample_posterior(problem: Problem, settings: RunSettings, keys: Sequence[int
             chain.begin_record(anchors)
 
     def converged() -> bool:
-        likelihood = _traces(chains)["log_likelihood"]
-        mixed = np.ptp(likelihood) == 0 or (
-            rhat(likelihood) < 1.05 and ess_bulk(likelihood) > FEWEST_EFFECTIVE_DRAWS
-        )
-        records = [chain.record.states for chain in chains]
-        return bool(
-            mixed and disagreement(records, is_fixed, problem.fewest_steps) < LARGEST_DISAGREEMENT
-        )
+        traces, records = _traces(chains), [chain.record.states for chain in chains]
+        likelihood, middle = traces["log_likelihood"], len(records[0]) // 2
+        if likelihood.shape[1] < FEWEST_DRAWS:
+            return False
+        mixed = rhat(likelihood) < 1.05 and ess_bulk(likelihood) > FEWEST_DRAWS
+        if not mixed and np.ptp(traces["n_states"]) > 0:
+            return False
+        if len(records) == 1:
+            records = [records[0][:middle], records[0][middle:]]
+        # With many columns the learned prior keeps the likelihood drifting long after every
+        # state is certain, so near-perfect agreement passes on its own.
+        allowed = LARGEST_DISAGREEMENT if mixed else NEGLIGIBLE_DISAGREEMENT
+        return disagreement(records, is_fixed, problem.fewest_steps) < allowed
 
     def spent() -> bool:
         work = 2 * chains[0].record.n_draws * chains[0].sweep_cost

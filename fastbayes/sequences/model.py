@@ -79,7 +79,7 @@ class HiddenMarkovModel(BaseEstimator):
         Of "n_states", "n_occupied" (however briefly), "log_likelihood", and the HDP's
         "concentration", "stickiness" and "top_concentration".
     converged_ : bool
-        Whether the chains agree on the states and R-hat of the log likelihood is under 1.05.
+        Whether the chains agree on the states, and the log likelihood has mixed.
 
     Examples
     --------

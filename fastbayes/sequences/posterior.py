@@ -179,19 +179,17 @@ def forecast(
     """The probabilities and the mean are exact given the draws. The interval comes from a pool of
     simulated rows for each state, weighted by its probability at each step."""
     kernel, n_rows = model.kernel(), 4000
-    laws = np.zeros((n_steps, sum(len(draw.columns) for draw in draws)))
-    first = 0
+    state_proba, mean, visits = np.zeros((n_steps, size)), np.zeros((n_steps, kernel.n_columns)), []
     for draw in draws:
-        law, matrix = draw.table[-1:], draw.table[:-1]
-        while len(law) < n_steps:
-            law, matrix = np.vstack([law, law @ matrix]), matrix @ matrix
-        laws[:, first : first + len(matrix)] = law[:n_steps] / len(draws)
-        first += len(matrix)
+        laws, matrix = draw.table[-1:] / len(draws), draw.table[:-1]
+        while len(laws) < n_steps:
+            laws, matrix = np.vstack([laws, laws[: n_steps - len(laws)] @ matrix]), matrix @ matrix
+        state_proba += laws @ np.eye(size)[draw.columns]
+        mean += laws @ _records.column_moments(kernel, draw.predictives, True)[0]
+        visits.append(laws.sum(axis=0))
     predictives = np.concatenate([draw.predictives for draw in draws])
     columns = np.concatenate([draw.columns for draw in draws])
-    state_proba = laws @ np.eye(size)[columns]
-    mean = _in_columns(model, laws @ _records.column_moments(kernel, predictives, True)[0])
-    odds = laws.mean(axis=0) + 1e-100
+    odds = np.concatenate(visits) + 1e-100
     owners = [np.flatnonzero(columns == state) for state in range(size)]
     picks = [rng.choice(own, n_rows, p=odds[own] / odds[own].sum()) for own in owners if len(own)]
     rows = _records.sample_rows(kernel, predictives, np.ravel(picks), int(rng.integers(2**63)))
@@ -201,7 +199,7 @@ def forecast(
         np.column_stack([_quantiles(pool, weights, tail) for pool in np.moveaxis(pools, 2, 0)])
         for tail in ((1 - level) / 2, (1 + level) / 2)
     )
-    return Forecast(state_proba, mean, low, high)
+    return Forecast(state_proba, _in_columns(model, mean), low, high)
 
 
 def _in_columns(model: Model, modelled: Floats) -> Floats:

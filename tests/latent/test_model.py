@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastbayes as fb
@@ -106,7 +107,7 @@ def test_one_wild_row_leaves_the_patterns_alone():
     assert worst_error(found.components_, PATTERNS) < 0.15
 
 
-@pytest.mark.parametrize("n_rows", [600, 4500])
+@pytest.mark.parametrize("n_rows", [600, pytest.param(4500, marks=pytest.mark.slow)])
 def test_missing_cells_are_integrated_out(n_rows):
     rows, features = noisy_sums(PATTERNS, n_rows)
     holes = np.random.default_rng(1).random(rows.shape) < 0.2
@@ -128,6 +129,11 @@ def test_degenerate_data_gives_a_valid_fit(rows):
 def test_threads_layouts_and_pickling_change_nothing(model):
     other = pickle.loads(pickle.dumps(fit(pd.DataFrame(np.asfortranarray(X)), n_jobs=1)))
     np.testing.assert_array_equal(other.transform(X), model.transform(X))
+
+
+def test_data_with_many_codes_is_reported():
+    with pytest.warns(fb.ConvergenceWarning, match="several decompositions"):
+        assert not fit(load_wine().data, n_draws=200).converged_
 
 
 def test_reaching_the_limit_warns():

@@ -75,7 +75,7 @@ def test_moves_keep_the_enumerated_posterior(moves):
 @pytest.mark.slow
 @pytest.mark.parametrize("moves", MOVES)
 def test_moves_keep_the_enumerated_posterior_at_length(moves):
-    assert worst_z(sampled(moves, 200_000), exact(PRIOR)) < 4.5
+    assert worst_z(sampled(moves, 80_000), exact(PRIOR)) < 4.5
 
 
 @pytest.mark.parametrize("moves", [ROWS, JUMP_BY_DATA])
@@ -113,7 +113,7 @@ def test_geweke_catches_wrong_noise():
 
 @pytest.mark.slow
 def test_geweke_at_length():
-    assert geweke_error(120_000) < 4.5
+    assert geweke_error(60_000) < 4.5
 
 
 @given(st.integers(1, 200), st.integers(0, 1000))

@@ -117,6 +117,19 @@ def test_the_limit_grows_with_the_states_and_warns_when_it_cannot():
     assert "Raise max_states" in str(caught[-1].message)
 
 
+def test_chains_that_disagree_are_reported():
+    """Two states for three symmetric regimes: any pair of them may share one."""
+    steps = 20 * np.eye(3)[np.tile(np.repeat([0, 1, 2], 20), 10)]
+    with pytest.warns(fb.ConvergenceWarning, match="not settled"):
+        assert not fit(steps, 2, family="poisson", n_chains=8, n_draws=60).converged_
+
+
+@pytest.mark.slow
+def test_many_columns_converge():
+    steps, states = gaussian_sequence(1000, 2, 30, gap=9)
+    assert adjusted_rand_score(states, fit(steps).labels_) == 1
+
+
 def test_noise_is_one_state():
     assert fit(np.random.default_rng(0).normal(size=(1000, 3))).n_states_ == 1
 

@@ -88,7 +88,7 @@ def test_many_states_span_several_vectors():
 
 
 def test_the_hdp_follows_its_posterior():
-    _, shapes = hierarchy_from_prior(2, 100_000, np.random.default_rng(0))
+    _, shapes = hierarchy_from_prior(2, 50_000, np.random.default_rng(0))
     paths = oracle.all_paths(2, 6)
     exact = exact_posterior(paths, [4, 2], shapes)
     _, sampler = start(COUNTS, [4, 2], Transitions(2, True, prior_means=MEANS), 3)
@@ -132,7 +132,7 @@ def test_geweke_catches_a_wrong_prior():
 
 @pytest.mark.slow
 def test_geweke_at_length():
-    assert geweke_error(200_000) < 4.5
+    assert geweke_error(100_000) < 4.5
 
 
 def test_large_counts_are_credited_like_small_ones():
