@@ -26,8 +26,20 @@ def finite_vector(name: str, values: Any) -> Floats:
         vector = vector[:, 0]
     if vector.ndim != 1 or not len(vector):
         raise ValueError(f"{name} must be a vector of numbers; got shape {vector.shape}.")
-    if not np.isfinite(vector).all():
+    with np.errstate(all="ignore"):
+        quick = vector @ vector
+    if not np.isfinite(quick) and not np.isfinite(vector).all():
         row = np.isfinite(vector).argmin()
         kind = "NaN" if np.isnan(vector[row]) else "infinity"
         raise ValueError(f"{name} contains {kind}, first in row {row}; remove or fill those rows.")
     return vector
+
+
+def error_bars(sd: Any, n_rows: int, zero: bool = False) -> Floats:
+    """Return an error bar for each row, from one number or one per row."""
+    bars = finite_vector("sd", [sd] if np.ndim(sd) == 0 else sd)
+    if len(bars) not in (1, n_rows):
+        raise ValueError(f"sd must be one number, or one for each of the {n_rows} rows.")
+    if (least := bars.min()) < 0 or (least == 0 and not zero):
+        raise ValueError(f"sd must be positive, but is {least} in row {bars.argmin()}.")
+    return np.broadcast_to(bars, n_rows)

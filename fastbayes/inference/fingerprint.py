@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from ..rows.labels import recode
+from ..rows.table import Table
 from ._digest import add_scrambled
 
 BLOCK_CELLS = 2**16
@@ -45,7 +47,8 @@ class Fingerprint:
 def fingerprint(*tables: Any) -> Fingerprint:
     """Return the fingerprint of the modelled columns: vectors, matrices or data frames.
 
-    Numbers count by value, whatever their type, and anything else by its text.
+    Numbers count by value, whatever their type, and anything else by its text. Missing cells
+    count for nothing.
 
     Examples
     --------
@@ -53,6 +56,25 @@ def fingerprint(*tables: Any) -> Fingerprint:
     True
     """
     return Fingerprint(tuple(digest for table in tables for digest in _digests(table)))
+
+
+def fingerprint_of_counts(values: Any, counts: Any) -> Fingerprint:
+    """Return the fingerprint of a column that holds each value this many times."""
+    return Fingerprint((int(_each_digest(values) @ counts.astype(np.uint64)),))
+
+
+def fingerprint_of_table(table: Table) -> Fingerprint:
+    """Return the fingerprint of the cells that a table was read from."""
+    if table.sparse is not None:
+        matrix = table.sparse
+        digests = _each_digest(np.append(0.0, matrix.data))
+        totals = np.repeat(digests[:1] * np.uint64(table.n_rows), table.n_columns)
+        np.add.at(totals, matrix.indices, digests[1:] - digests[0])
+        return Fingerprint(tuple(totals.tolist()))
+    columns = list(table.columns)
+    for place, labels in table.categories.items():
+        columns[place] = recode(columns[place], _as_numbers(np.asarray(labels, dtype=object)))
+    return fingerprint(*columns)
 
 
 def fingerprint_of_arguments(data: Any) -> Fingerprint | None:
@@ -77,6 +99,12 @@ def _is_flat_list(part: Any) -> bool:
     return isinstance(part, list | tuple) and all(np.isscalar(cell) for cell in part)
 
 
+def _each_digest(values: Any) -> Any:
+    digests = np.zeros(len(values), np.uint64)
+    add_scrambled(values[None], digests)
+    return digests
+
+
 def _digests(table: Any) -> list[int]:
     cells = np.atleast_1d(np.asarray(table))
     cells = cells.reshape(len(cells), int(np.prod(cells.shape[1:])))
@@ -97,4 +125,5 @@ def _as_numbers(column: Any) -> Any:
             pass
     texts, codes = np.unique(column.astype(str), return_inverse=True)
     hashes = (hashlib.blake2b(text.encode(errors="replace"), digest_size=6) for text in texts)
-    return np.array([int.from_bytes(value.digest()) for value in hashes], np.float64)[codes]
+    numbers = np.array([int.from_bytes(value.digest()) for value in hashes], np.float64)
+    return np.where(np.isin(texts, ["", "nan", "None", "<NA>"]), np.nan, numbers)[codes]

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool]
+Indices = NDArray[np.intp]
 
 
 def normalized(log_weights: Floats) -> tuple[Floats, Floats]:

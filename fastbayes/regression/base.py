@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ..inference.arguments import finite_vector
+from ..inference.arguments import error_bars, finite_vector
 from ..inference.estimate import Estimate
+from ..inference.scatter import Scatter
 from ..inference.student_mixture import StudentMixture, row_blocks
 from ..inference.weights import Floats
-from .scatter import Scatter
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):
@@ -95,9 +95,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         target = finite_vector("y", y if np.ma.is_masked(y) else column_or_1d(y, warn=True))
         if len(target) != len(rows):
             raise ValueError(f"X has {len(rows)} rows, but y has {len(target)}.")
-        bars = None if sd is None else _error_bars(sd, len(rows))
-        if bars is not None and bars.min() == 0:
-            raise ValueError(f"sd must be positive, but is 0 in row {bars.argmin()}.")
+        bars = None if sd is None else error_bars(sd, len(rows))
         scatter = Scatter.of(rows, target, bars)
         if not np.isfinite(scatter.rounding()).all():
             self._check_finite(rows)
@@ -123,7 +121,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
 
     def _error_bars_to_predict(self, sd: Any, n_rows: int) -> Floats:
         typical = math.sqrt(self._scatter.sum_variance / self._scatter.n_rows)
-        return _error_bars(typical if sd is None else sd, n_rows)
+        return error_bars(typical if sd is None else sd, n_rows, zero=True)
 
     def _check_finite(self, rows: NDArray[Any]) -> None:
         for block in row_blocks(len(rows)):
@@ -137,15 +135,6 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
                     f"Column {name!r} of X contains {kind}, first in row {block.start + row}; "
                     "remove or fill those rows."
                 )
-
-
-def _error_bars(sd: Any, n_rows: int) -> Floats:
-    bars = finite_vector("sd", [sd] if np.isscalar(sd) else sd)
-    if len(bars) not in (1, n_rows):
-        raise ValueError(f"sd must be one number, or one for each of the {n_rows} rows.")
-    if bars.min() < 0:
-        raise ValueError(f"sd must not be negative, but is {bars.min()} in row {bars.argmin()}.")
-    return np.broadcast_to(bars, n_rows)
 
 
 def _first_text_column(X: Any) -> int | None:

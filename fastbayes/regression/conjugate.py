@@ -9,14 +9,15 @@ variance s2 is known or inverse gamma, and g is summed over the nodes of a quadr
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.blas import dtrmm
 
 from ..inference.student_mixture import StudentMixture
 from ..inference.weights import Floats, normalized, systematic
-from .scatter import triangular
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,25 @@ class Design:
     def has_unseen_directions(self) -> bool:
         return self.axes is not None and self.axes.shape[0] > self.axes.shape[1]
 
-    def coordinates(self, X: NDArray[Any]) -> tuple[Floats, Floats, Any]:
-        """Return the prior means, the coordinates, and the squared length off the axes."""
-        rows = (np.column_stack([np.ones(len(X)), X]) if self.leading_one else X) - self.centre
-        w = rows * self.root if self.root.ndim == 1 else rows @ self.root
+    @cached_property
+    def is_upper(self) -> bool:
+        """Whether ``root`` is triangular, and large enough for that to save time."""
+        return 32 < len(self.root) == self.root.shape[1] and not np.tril(self.root, -1).any()
+
+    def centred(self, X: NDArray[Any]) -> Floats:
+        return (np.column_stack([np.ones(len(X)), X]) if self.leading_one else X) - self.centre
+
+    def coordinates(self, rows: Floats) -> tuple[Floats, Any]:
+        """Return centred rows' coordinates, and their squared length off the axes."""
+        if self.root.ndim == 1:
+            w = rows * self.root
+        else:
+            w = dtrmm(1.0, self.root, rows.T, trans_a=True).T if self.is_upper else rows @ self.root
         along = w if self.axes is None else w @ self.axes
         unseen: Any = 0.0
         if self.axes is not None and self.has_unseen_directions:
             unseen = np.square(w - along @ self.axes.T).sum(axis=1, keepdims=True)
-        return self.level + rows @ self.prior_mean, along, unseen
+        return along, unseen
 
     def to_coefficients(self, along: Floats) -> Floats:
         """Turn columns of coordinates into columns of coefficients."""
@@ -150,7 +161,9 @@ class LinearPosterior:
 
     def predictive(self, X: NDArray[Any], sd: Floats) -> StudentMixture:
         """Return the distribution of y at each row, given its error bar."""
-        base, along, unseen = self.design.coordinates(X)
+        rows = self.design.centred(X)
+        base = self.design.level + rows @ self.design.prior_mean
+        along, unseen = self.design.coordinates(rows)
         spread = along**2 @ self.spreads + unseen * self.g
         spread += (sd**2 + self.design.level_variance)[:, None]
         location = base[:, None] + along @ self.means
@@ -158,14 +171,25 @@ class LinearPosterior:
         return StudentMixture(self.weights, dof, location, np.sqrt(spread * self.noise))
 
     def predictive_variance(self, X: NDArray[Any], sd: Floats) -> Floats:
-        shares = self.noise_weights
+        within, between, total, unseen_share = self._variance_terms
         if self.dof <= 2:
-            return np.full(len(X), shares.max())
-        _, along, unseen = self.design.coordinates(X)
-        between = along @ triangular(self._between_nodes().T).T
-        variance = along**2 @ (self.spreads @ shares) + np.vecdot(between, between)
-        own = (sd**2 + self.design.level_variance) * shares.sum()
-        return variance + own + np.ravel(unseen) * (self.g @ shares)
+            return np.full(len(X), total)
+        along, unseen = self.design.coordinates(self.design.centred(X))
+        variance = np.square(along @ between).sum(axis=1) + np.square(along, out=along) @ within
+        return (
+            variance
+            + (sd**2 + self.design.level_variance) * total
+            + np.ravel(unseen) * unseen_share
+        )
+
+    @cached_property
+    def _variance_terms(self) -> tuple[Floats, Floats, float, float]:
+        """Under a g-prior the means move along one line, so the spread between nodes has rank 1."""
+        shares = self.noise_weights
+        axes, lengths, _ = np.linalg.svd(self._between_nodes(), full_matrices=False)
+        between = (axes * lengths)[:, lengths > 1e-6 * lengths.max(initial=0)]
+        with np.errstate(invalid="ignore"):
+            return self.spreads @ shares, between, float(shares.sum()), float(self.g @ shares)
 
     def collapsed(self) -> "LinearPosterior":
         """Return one node in place of many, if that moves no interval by 1e-4 of its width."""

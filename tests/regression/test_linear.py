@@ -35,13 +35,13 @@ def test_radiata_pine(shared_file):
     assert fb.bayes_factor(second, first).value == pytest.approx(4553.6455, rel=1e-6)
 
 
-@pytest.mark.parametrize(("n", "d"), [(40, 3), (4, 7)])
+@pytest.mark.parametrize(("n", "d"), [(40, 3), (4, 7), (60, 40)])
 @pytest.mark.parametrize("layout", ["intercept", "ones", "no intercept"])
 def test_explicit_prior_matches_the_textbook(n, d, layout):
     X, y = oracle.problem(n + 1, d)
     rng = np.random.default_rng(1)
     design, sd = np.column_stack([np.ones(n + 1), X]), rng.uniform(0.5, 2, n + 1)
-    mean, precision = rng.normal(size=d + 1), np.cov(rng.normal(size=(d + 1, 30)))
+    mean, precision = rng.normal(size=d + 1), np.cov(rng.normal(size=(d + 1, 90)))
     rows = X if layout == "intercept" else design
     model = Linear(
         NormalInverseGamma(mean, precision, 3, 2), fit_intercept=layout != "no intercept"
@@ -90,7 +90,9 @@ def test_default_prior_matches_dense_quadrature(bars):
 
 
 @both
-@pytest.mark.parametrize(("n", "d"), [(12, 3), (12, 14), (50_000, 3)])
+@pytest.mark.parametrize(
+    ("n", "d"), [(12, 3), pytest.param(12, 14, marks=pytest.mark.slow), (50_000, 3)]
+)
 def test_standard_deviation_and_intervals_describe_one_distribution(Model, n, d):
     X, y = oracle.problem(n, d)
     model, new = Model().fit(X, y), X[:2] * 3
@@ -130,7 +132,7 @@ def test_partial_fit_equals_fit(cuts, has_bars):
 
 @pytest.mark.parametrize("n", [20, 5000])
 def test_redundant_columns_change_nothing(n):
-    X, y = oracle.problem(n, 3)
+    X, y = oracle.problem(n, 3 if n < 100 else 40)
     more = np.column_stack([X, X[:, 0], np.full(n, 0.1), 1e9 + 100 - X.sum(axis=1)])
     plain, padded = Linear().fit(X, y), Linear().fit(more, y)
     assert_allclose(padded.predict_interval(more), plain.predict_interval(X), atol=1e-5)

@@ -1,4 +1,4 @@
-"""All that a linear model needs of its rows: their mean, and a square root of their scatter.
+"""All that a Gaussian model needs of its rows: their mean, and a square root of their scatter.
 
 The columns are those of X and then y. Rows with error bars count with weight 1 / sd^2.
 """
@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from ..inference.fingerprint import Fingerprint, fingerprint
-from ..inference.weights import Floats
+from ._digest import column_sums
+from .fingerprint import Fingerprint, fingerprint
+from .weights import Floats
 
 BLOCK_CELLS = 2**15
 ROUNDING = 8 * np.finfo(float).eps
@@ -35,10 +36,21 @@ class Scatter:
     @classmethod
     def of(cls, X: NDArray[Any], y: Floats, sd: Floats | None) -> "Scatter":
         """Read the rows in blocks. Cells that are not finite make the result so."""
+        if not len(y):
+            width = X.shape[1] + 1
+            return cls(0, 0.0, np.zeros(width), np.zeros((0, width)), 0.0, 0.0, Fingerprint((0,)))
         every = max(1, len(y) // 255)
         # A value from the column itself: an offset costs no digits, and a constant gives zeros.
         sample = np.column_stack([X[::every], y[::every]]).astype(float)
         shift = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+        if X.shape[1] == 0:
+            sums = summed_column(y, sd, shift[0])
+            offset = sums["sum"] / sums["weight"]
+            squares = sums["squares"] - sums["sum"] * offset
+            if not squares < 1e-4 * sums["squares"]:
+                mean, root = shift + offset, np.sqrt([[squares]])
+                rest = sums["log_sd"], sums["variance"], Fingerprint((sums["digest"],))
+                return cls(len(y), sums["weight"], mean, root, *rest)
         with np.errstate(all="ignore"):
             factor = _by_gram(_blocks(X, y, sd, shift)) if len(y) > 8 * len(shift) else None
             if factor is None:
@@ -50,6 +62,8 @@ class Scatter:
         return cls(len(y), factor[0, 0] ** 2, mean, factor[1:, 1:], *totals, fingerprint(y))
 
     def __add__(self, other: "Scatter") -> "Scatter":
+        if not (self.n_rows and other.n_rows):
+            return self if self.n_rows else other
         weight, gap = self.weight + other.weight, other.mean - self.mean
         between = np.sqrt(self.weight / weight * other.weight) * gap
         return Scatter(
@@ -74,6 +88,20 @@ class Scatter:
     def rounding(self) -> Floats:
         """Return the length below which each centred column is nothing but rounding."""
         return ROUNDING * np.linalg.norm(self.uncentred(), axis=0)
+
+
+def summed_column(values: NDArray[Any], sd: Floats | None, shift: float) -> dict[str, Any]:
+    """Return `column_sums` for a column of any type, which is converted a block at a time."""
+    blocks = [
+        column_sums(
+            np.ascontiguousarray(values[start : start + 2 * BLOCK_CELLS], float),
+            None if sd is None else np.ascontiguousarray(sd[start : start + 2 * BLOCK_CELLS]),
+            shift,
+        )
+        for start in range(0, len(values), 2 * BLOCK_CELLS)
+    ]
+    sums = {name: sum(block[name] for block in blocks) for name in blocks[0]}
+    return sums | {"least": min(b["least"] for b in blocks), "digest": sums["digest"] % 2**64}
 
 
 def triangular(rows: Floats) -> Floats:

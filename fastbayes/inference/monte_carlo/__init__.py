@@ -1,0 +1,1 @@
+"""Posteriors of many parameters, by Markov chains and tempered particles."""

@@ -1,0 +1,123 @@
+"""Draws and evidence where there are several modes, by two passes of tempering.
+
+The first pass starts from the prior and fits a mixture to the posterior; it is skipped where the
+modes' own Gaussians fit well. The second starts from that mixture and the modes, and holds them
+fixed, so the modes' weights owe nothing to the first.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from ...chains._control import Control
+from ...chains.run import Budget, run_chains
+from ...chains.settings import RunSettings
+from ...sampling._student import StudentMixture
+from ...sampling.fitting import blend, envelope
+from ..estimate import Estimate
+from ..search.modes import Survey
+from ..search.shapes import mixture_of
+from ..space.problem import Likelihood, Problem
+from ..weights import Floats, normalized
+from .tempered import Islands
+
+FIRST_ISLANDS, MOST_ISLANDS, ISLAND_SIZE = 16, 64, 512
+GOOD_ERROR, GOOD_EFFICIENCY, LEAST_WEIGHT = 0.03, 0.5, 1e-8
+
+
+def run_particles(
+    problem: Problem, found: Survey, settings: RunSettings, rng: np.random.Generator
+) -> tuple[Floats, Estimate]:
+    """Return free points of shape (island, particle, coordinate), and the evidence."""
+    run = _Run(problem, found, settings.n_draws or ISLAND_SIZE, rng)
+    n_islands = None if settings.n_chains is None else max(2, settings.n_chains)
+    run_chains(
+        [run],
+        replace(settings, n_draws=n_islands),
+        Budget(FIRST_ISLANDS, MOST_ISLANDS),
+        lambda: run.evidence().error < GOOD_ERROR,
+    )
+    return np.concatenate([batch.points for batch in run.batches]), run.evidence()
+
+
+class _Run:
+    """To the run loop, this is one chain whose draws are whole islands."""
+
+    def __init__(
+        self, problem: Problem, found: Survey, island_size: int, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.found, self.island_size, self.rng = problem, found, island_size, rng
+        self.batches: list[Islands] = []
+
+    def warm_up(self, control: Control) -> None:
+        with np.errstate(all="ignore"):
+            modes = mixture_of(self.found.peaks)
+            mixture, efficiency = self._reweighted(modes)
+            if self.found.crowded or efficiency < GOOD_EFFICIENCY:
+                both = blend([self._explored(modes, control), modes], [0.7, 0.3])
+                mixture = self._reweighted(both)[0]
+        heavy = StudentMixture(mixture.weights**0.5, mixture.means, 1.2 * mixture.factors, 4.0)
+        self.proposal = blend([mixture, heavy, envelope(mixture, 1.3, 4.0)], [0.85, 0.12, 0.03])
+
+    def draw(self, n_draws: int, control: Control) -> None:
+        points = self.proposal.sample(n_draws * self.island_size, self._key())
+        points = points.reshape(n_draws, self.island_size, -1)
+        with np.errstate(all="ignore"):
+            islands = Islands(self.problem, _scorer(self.proposal), points, self.rng, control)
+            islands.temper(self.proposal, 0.15, learn=False)
+            islands.move(self.proposal, 1.5)
+        self.batches.append(islands)
+        control.add_work(n_draws)
+
+    def evidence(self) -> Estimate:
+        logs = np.concatenate([batch.log_evidences for batch in self.batches])
+        weights, log_total = normalized(logs)
+        # Widened so that two errors cover as often as they would with a known variance.
+        widening = stdtrit(len(logs) - 1, ndtr(2)) / 2
+        error = weights.std(ddof=1) * math.sqrt(len(logs)) * widening
+        return Estimate(float(log_total) - math.log(len(logs)), error, "tempered SMC")
+
+    def _reweighted(self, mixture: StudentMixture) -> tuple[StudentMixture, float]:
+        """Refit the weights by importance sampling, and say how efficient that sampling was."""
+        points = mixture.sample(max(2000, 50 * mixture.n_components), self._key())
+        fitted, _, shares = mixture.score(points)
+        importance = normalized(self.problem(points) - fitted)[0]
+        gains = np.ones(mixture.n_components)
+        for _ in range(10):
+            gains *= (importance / (shares @ gains + 1e-300)) @ shares / mixture.weights
+        weights = gains * mixture.weights
+        kept = weights > LEAST_WEIGHT
+        parts = weights, mixture.means, mixture.factors, mixture.dofs
+        efficiency = 1 / float(importance @ importance) / len(points)
+        return StudentMixture(*(part[kept] for part in parts)), efficiency
+
+    def _explored(self, modes: StudentMixture, control: Control) -> StudentMixture:
+        """Temper from the prior, or from well around the modes if it cannot be drawn from."""
+        space, count = self.problem.space, max(1200, 60 * self.problem.n_dims)
+        reference: Callable[[Floats], Floats]
+        if any(
+            block.quantiles(np.full((1, len(block.axes)), 0.5)) is None for block in space.blocks
+        ):
+            wide = envelope(modes, 3.0, 3.0)
+            reference, points = _scorer(wide), wide.sample(count, self._key())
+        else:
+            reference = Problem(space, Likelihood())
+            points = space.scatter(self.rng.random((count, space.n_dims)))
+            low, middle, high = np.quantile(points, [0.16, 0.5, 0.84], axis=0)
+            wide = StudentMixture([1.0], [middle], [np.diag((high - low) / 2 + 1e-100)], 6.0)
+        if np.mean(self.problem(points) > -np.inf) < 0.02:
+            wide, reference, points = modes, _scorer(modes), modes.sample(count, self._key())
+        pilot = Islands(self.problem, reference, points[None], self.rng, control)
+        mixture = pilot.temper(wide, 0.4, learn=True)
+        pilot.move(mixture, 1.5)
+        return pilot.fitted(mixture)
+
+    def _key(self) -> int:
+        return int(self.rng.integers(2**63))
+
+
+def _scorer(mixture: StudentMixture) -> Callable[[Floats], Floats]:
+    return lambda points: mixture.score(points)[0]

@@ -1,0 +1,1 @@
+"""Posteriors of a few parameters, by adaptive cubature."""

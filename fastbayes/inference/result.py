@@ -1,0 +1,249 @@
+"""The result of `fb.posterior`, whichever route made it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from ..chains.draws import Draws, Text
+from ..chains.settings import check_choice, check_count
+from ..core.seeding import RandomState, stream_keys
+from .arguments import check_level
+from .beliefs import Belief, shortest_interval
+from .estimate import Estimate
+from .space.blocks import labels
+from .tables import aligned
+from .weights import Floats
+
+MOST_SUMMARY_ROWS = 40
+
+
+class Posterior(ABC):
+    """A normalized posterior distribution.
+
+    An estimate is a float for one scalar parameter, an array for one vector parameter, and
+    otherwise a dict by name.
+
+    Attributes
+    ----------
+    method : {"conjugate", "quadrature", "mcmc"}
+    labels : list of str
+        One for each entry of the flat vector of parameters.
+    draws : Draws or None
+        The chains and their diagnostics, on the "mcmc" route.
+    distribution : SciPy distribution, or a dict of them
+        The posterior, or each parameter's marginal. None unless the route is "conjugate".
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> from scipy import stats
+    >>> post = fb.posterior(lambda t: -2 * (t[0] - 1) ** 2, prior=stats.norm())
+    >>> round(post.map(), 4), round(post.std() ** 2, 4)
+    (0.8, 0.2)
+    """
+
+    draws: Draws | None = None
+
+    def __init__(
+        self, method: str, shapes: dict[str, tuple[int, ...]], belief: Belief, evidence: Estimate
+    ) -> None:
+        self.method, self._shapes, self._belief, self._evidence = method, shapes, belief, evidence
+        self._size = sum(map(math.prod, shapes.values()))
+
+    @property
+    def labels(self) -> list[str]:
+        return labels(self._shapes)
+
+    @property
+    def distribution(self) -> Any:
+        return None
+
+    def mean(self) -> Any:
+        """Return the posterior mean. One that does not exist is infinite or NaN."""
+        return self._named(self._moments[0])
+
+    def lms(self) -> Any:
+        """Return the least-mean-squares estimate, which is the posterior mean."""
+        return self.mean()
+
+    def std(self) -> Any:
+        """Return the posterior standard deviation."""
+        return self._named(self._moments[1])
+
+    def median(self) -> Any:
+        """Return each parameter's posterior median."""
+        return self._named(
+            np.array([self._belief.marginal(at).ppf(0.5) for at in range(self._size)])
+        )
+
+    def map(self) -> Any:
+        """Return the joint mode of the density in the parameters as you wrote them."""
+        return self._named(self._map)
+
+    def mle(self) -> Any:
+        """Return the maximum-likelihood estimate, among the values that the prior allows."""
+        return self._named(self._mle)
+
+    def interval(self, level: float = 0.95, kind: Literal["equal", "hdi"] = "equal") -> Any:
+        """Return ``(low, high)`` for each parameter.
+
+        "equal" leaves the same probability on both sides. "hdi" is the shortest interval, which is
+        the region of highest density when there is one mode.
+        """
+        check_level(level)
+        check_choice("kind", kind, ("equal", "hdi"))
+        ends = np.array([self._interval(at, level, kind) for at in range(self._size)])
+        low, high = map(self._named, ends.T)
+        return (
+            {name: (low[name], high[name]) for name in low}
+            if len(self._shapes) > 1
+            else (low, high)
+        )
+
+    def logpdf(self, theta: Any) -> Any:
+        """Return the log of the normalized joint density.
+
+        ``theta`` is a number or an array of them for one scalar parameter. Otherwise it is a flat
+        vector, an array whose last axis is one, or a dict by name.
+        """
+        rows, lead = self._rows(theta)
+        logs = np.full(len(rows), np.nan)
+        known = ~np.isnan(rows).any(axis=1)
+        logs[known] = -np.inf
+        finite = np.isfinite(rows).all(axis=1)
+        if finite.any():
+            with np.errstate(all="ignore"):
+                logs[finite] = self._log_density(rows[finite])
+        return logs.reshape(lead) if lead else float(logs[0])
+
+    def pdf(self, theta: Any) -> Any:
+        """Return the normalized joint density; see `logpdf`."""
+        return np.exp(self.logpdf(theta))
+
+    def sample(self, n: int = 1, random_state: RandomState = None) -> Any:
+        """Return ``n`` draws along the first axis. The "mcmc" route resamples its own."""
+        check_count("n", n, low=0, optional=False)
+        return self._named(
+            self._belief.sample(n, np.random.default_rng(stream_keys(random_state, 1)))
+        )
+
+    def log_evidence(self) -> Estimate:
+        """Return the log marginal likelihood of all the data so far, with its error."""
+        return self._evidence
+
+    @abstractmethod
+    def update(self, data: Any, **per_row: Any) -> "Posterior":
+        """Return a new posterior, given these further, independent observations too."""
+
+    @property
+    @abstractmethod
+    def predictive(self) -> Any:
+        """The distribution of a new observation. It needs a family as the likelihood."""
+
+    def summary(self, level: float = 0.95) -> Text:
+        """Return a table of estimates and equal-tailed intervals, and the evidence."""
+        check_level(level)
+        ends = [f"{50 * (1 + side * level):.4g}%" for side in (-1, 1)]
+        rows = [["", "MAP", "mean", "sd", *ends, *["mcse"] * (self.draws is not None)]]
+        errors = np.empty(0) if self.draws is None else self.draws.mcse()
+        for at, label in enumerate(self.labels[:MOST_SUMMARY_ROWS]):
+            (mean, sd), (low, high) = (
+                (m[at] for m in self._moments),
+                self._interval(at, level, "equal"),
+            )
+            # Enough digits to show the spread, however far from zero it lies.
+            ratio = max(abs(low), abs(high)) / (high - low) if 0 < high - low < math.inf else 1
+            digits = 4 + min(12, max(0, int(math.log10(ratio))))
+            cells = [f"{value:.{digits}g}" for value in (self._map[at], mean, low, high)]
+            rows.append(
+                [
+                    label,
+                    *cells[:2],
+                    f"{sd:.4g}",
+                    *cells[2:],
+                    *(f"{e:.2g}" for e in errors[at : at + 1]),
+                ]
+            )
+        lines = [f"Posterior ({self.method})", aligned(rows)]
+        if self._size > MOST_SUMMARY_ROWS:
+            lines.append(f"... and {self._size - MOST_SUMMARY_ROWS} more")
+        if self.draws is not None:
+            verdict = "converged" if self.draws.converged else "NOT converged"
+            lines.append(f"{self.draws.n_chains} chains of {self.draws.n_draws} draws: {verdict}")
+        return Text("\n".join([*lines, f"log evidence {self._evidence}"]))
+
+    def plot(self, parameter: str | None = None, ax: Any = None) -> Any:
+        """Draw one parameter's prior and posterior; see `fb.plot.posterior`."""
+        from ..plot.posterior import posterior
+
+        return posterior(self, parameter, ax=ax)
+
+    def __repr__(self) -> str:
+        return f"<Posterior of {', '.join(self._shapes)} ({self.method})>"
+
+    @property
+    @abstractmethod
+    def _map(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def _mle(self) -> Floats: ...
+
+    @abstractmethod
+    def _log_density(self, theta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _prior_density(self, entry: int, values: Floats) -> Floats | None:
+        """One parameter's marginal prior, or None if it is improper."""
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        return self._belief.moments()
+
+    def _interval(self, entry: int, level: float, kind: str) -> tuple[float, float]:
+        marginal = self._belief.marginal(entry)
+        if kind == "hdi":
+            return shortest_interval(marginal, level)
+        low, high = marginal.ppf(np.array([1 - level, 1 + level]) / 2).tolist()
+        return low, high
+
+    def _named(self, flat: Floats) -> Any:
+        """Split the last axis by name."""
+        ends = np.cumsum([math.prod(shape) for shape in self._shapes.values()])
+        named = {}
+        for (name, shape), part in zip(
+            self._shapes.items(), np.split(flat, ends[:-1], -1), strict=True
+        ):
+            values = part.reshape(flat.shape[:-1] + shape)
+            named[name] = values.copy() if values.ndim else float(values)
+        return named if len(named) > 1 else named.popitem()[1]
+
+    def _rows(self, theta: Any) -> tuple[Floats, tuple[int, ...]]:
+        """Return rows of parameters, and the shape that they came in."""
+        shapes = self._shapes
+        if isinstance(theta, Mapping):
+            if set(theta) != set(shapes):
+                raise ValueError(f"theta must have the names {list(shapes)}; got {list(theta)}.")
+            parts = [np.asarray(theta[name], dtype=float) for name in shapes]
+            cores = list(shapes.values())
+        else:
+            parts, cores = [np.asarray(theta, dtype=float)], [(self._size,)]
+            own = next(iter(shapes.values()))
+            if self._size == 1:
+                cores = [own if parts[0].shape[parts[0].ndim - len(own) :] == own else ()]
+            elif len(shapes) == 1 and parts[0].shape[-len(own) :] == own:
+                cores = [own]
+        leads = [
+            part.shape[: part.ndim - len(core)] for part, core in zip(parts, cores, strict=True)
+        ]
+        columns = []
+        for part, core, lead in zip(parts, cores, leads, strict=True):
+            if lead + core != part.shape:
+                raise ValueError(f"theta must end in shape {core}; got shape {part.shape}.")
+            whole = np.broadcast_to(part, np.broadcast_shapes(*leads) + core)
+            columns.append(whole.reshape(-1, math.prod(core)))
+        return np.hstack(columns), np.broadcast_shapes(*leads)

@@ -1,0 +1,1 @@
+"""A model's parameters, and their posterior density in coordinates without bounds."""

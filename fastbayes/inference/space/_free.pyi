@@ -1,0 +1,17 @@
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from ...sampling._bounds import Bounds
+from ...sampling._density import Density
+from ..weights import Floats
+
+class FreeDensity(Density):
+    bounds: Bounds
+    rest: Density | None
+    def __init__(self, axes: NDArray[Any], rest: Density | None = None) -> None: ...
+    def bounded(self, free: ArrayLike) -> tuple[Floats, Floats]: ...
+
+class Batched(Density):
+    def __init__(self, function: Callable[[Floats, bool], Floats], n_dims: int) -> None: ...
