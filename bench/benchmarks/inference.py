@@ -28,8 +28,8 @@ class Evidence:
 
 
 class Conjugate:
-    params = [["Bernoulli", "Poisson", "exponential", "Gaussian"], [100, 10_000_000]]
-    param_names = ["family", "n"]
+    params = (["Bernoulli", "Poisson", "exponential", "Gaussian"], [100, 10_000_000])
+    param_names = ("family", "n")
 
     def setup(self, name, n):
         self.family, self.data, self.prior = models.long_columns(n)[name]

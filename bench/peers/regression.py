@@ -1,4 +1,4 @@
-"""The regressors against scikit-learn's BayesianRidge, and against a least-squares fit per subset."""
+"""The regressors against BayesianRidge, and against one least-squares fit per subset."""
 
 from functools import partial
 
