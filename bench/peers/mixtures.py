@@ -19,7 +19,7 @@ DIMENSIONS = (2, 8, 32)
 def fit(X, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fb.ConvergenceWarning)
-        return fb.DirichletProcessMixture(random_state=0, progress=False, **options).fit(X)
+        return fb.DirichletProcessMixture(**{"random_state": 0, "progress": False} | options).fit(X)
 
 
 def slope(run, few, many, repeats=2):

@@ -23,7 +23,16 @@ FEWEST_TIMED_DRAWS = 4
 
 
 class ConvergenceWarning(UserWarning):
-    """A run ended before its diagnostics passed. The message says what to do."""
+    """A run ended before its diagnostics passed. The message says what to do.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import fastbayes as fb
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", fb.ConvergenceWarning)  # fail instead of going on
+    ...     draws = fb.sample(lambda x: -x @ x / 2, [0.0], random_state=0)
+    """
 
 
 class Chain(Protocol):
