@@ -4,3 +4,4 @@ from .mixtures import clusters as clusters
 from .mixtures import coclustering as coclustering
 from .mixtures import density as density
 from .mixtures import n_clusters as n_clusters
+from .sequences import states as states

@@ -280,7 +280,7 @@ def _name(table: Table, column: int) -> str:
 
 
 def _cells(table: Table, columns: list[int], rows: NDArray[np.intp]) -> Floats:
-    return table.select(columns, ()).dense().read(rows)
+    return table.select(columns, None).dense().read(rows)
 
 
 def _thinned(labels: NDArray[np.int32], size: int) -> NDArray[np.intp]:
