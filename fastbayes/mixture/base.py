@@ -17,11 +17,12 @@ from ..chains.run import ConvergenceWarning
 from ..chains.settings import RunSettings, check_choice, check_count, thread_count
 from ..core.seeding import RandomState, stream_keys
 from ..families.lookup import resolve_family
+from ..inference.estimate import Estimate
 from ..rows._source import Rows
 from ..rows.filling import filled, rows_with_holes
 from ..rows.table import Floats, Table
 from ..rows.validation import read_table
-from . import report, uncertainty
+from . import evidence, report, uncertainty
 from ._weights import WeightPrior
 from .chain import MixtureChain
 from .checkpoint import Checkpoint
@@ -293,6 +294,11 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
             raise ValueError("Large training data is not saved with a model; pass rows=X[numbers].")
         chosen = model.rows(self._training).take(positions)
         return uncertainty.predicted_coclustering(model, draws, chosen)
+
+    def log_evidence(self, effort: float = 1.0) -> Estimate:
+        """Return log p(data) with its error, for at most 10,000 rows. It takes a few seconds, and
+        ``effort`` multiplies that work."""
+        return evidence.log_evidence(self, effort)
 
     def summary(self) -> Text:
         """Return a table of the clusters, with the model and the diagnostics."""

@@ -1,0 +1,181 @@
+"""A mixture's evidence, as a product of ratios along a ladder of ever more rows.
+
+    Z(all rows) = product over the rungs of Z(rows up to this rung) / Z(rows up to the one below)
+
+A short pilot finds the rungs where the chains mix slowly, and how many sweeps the wanted error
+needs. The result comes from a fresh passage, so that its error was not chosen for being small.
+"""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from sklearn.utils.validation import check_is_fitted
+
+from ..chains.settings import RunSettings, check_positive
+from ..core.seeding import stream_keys
+from ..families import _records as records
+from ..families.base import Model
+from ..families.lookup import resolve_family
+from ..inference.estimate import Estimate
+from ..inference.fingerprint import BLOCK_CELLS, Fingerprint, fingerprint
+from ..rows._source import Rows
+from ..rows.labels import recode
+from ..rows.table import Floats, Table
+from ._truncated import TruncatedSticks
+from .clusters import evenly
+from .ladder import Positions, balanced_order, rungs
+from .plan import Plan, sweep_work
+from .walks import Course, Passage, travel
+
+if TYPE_CHECKING:
+    from .base import Mixture
+
+MOST_ROWS = 10_000
+MOST_EFFORT = 1000
+WANTED_ERROR = 0.02
+N_WALKS = 12
+N_PILOT_WALKS = 6
+FEWEST_SWEEPS = 3  # at a rung
+PILOT_SWEEPS = 60  # at the last rung, at most
+PILOT_SHARE = 0.15
+FINENESS = 32
+N_BALANCED_DRAWS = 64
+LEAST_HARDNESS = 0.3  # of the mean, since a pilot can miss a slow rung
+
+# In multiply-adds, over all walks.
+USUAL_WORK = 1.5e11
+MOST_WORK = 5e12
+
+
+def log_evidence(mixture: "Mixture", effort: float = 1.0) -> Estimate:
+    """Return log p(data) of a fitted mixture, with everything integrated out, and its error.
+
+    Parameters
+    ----------
+    mixture : DirichletProcessMixture or FiniteMixture
+        Fitted to at most 10,000 rows.
+    effort : float
+        Multiplies the work, which is otherwise a few seconds at most for a usual table.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> from scipy import stats
+    >>> y = [[-1.48], [-1.40], [-1.16], [-1.08], [-1.02], [0.14], [0.51], [0.53], [0.78]]
+    >>> known = fb.families.Gaussian(sd=0.1)
+    >>> model = fb.DirichletProcessMixture(known, stats.norm(0, 1), alpha=1.0, random_state=0)
+    >>> round(log_evidence(model.fit(y)).value, 1)
+    -13.2
+    """
+    check_is_fitted(mixture)
+    check_positive("effort", effort, optional=False)
+    if effort > MOST_EFFORT:
+        raise ValueError(f"effort is limited to {MOST_EFFORT:,}; got {effort!r}.")
+    if len(mixture.labels_) > MOST_ROWS:
+        raise ValueError(
+            f"A mixture's evidence is limited to {MOST_ROWS:,} rows, and this one has "
+            f"{len(mixture.labels_):,}. Fit a sample of them, or compare score() on held-out rows."
+        )
+    table, model = mixture._training, mixture._predictive.model
+    if table is None:
+        raise ValueError("Large training data is not saved with a model; fit it again.")
+    fitted = np.arange(table.n_rows)
+    if mixture._n_fitted_rows < table.n_rows:
+        fitted = np.asarray(resolve_family(mixture.family).prepare(table, mixture.prior)[1])
+    rows = model.rows(table).take(fitted)
+    passage = _passage(mixture, rows, fitted, effort)
+    return Estimate(
+        passage.value + np.broadcast_to(rows.log_jacobians(), rows.count).sum(),
+        passage.error,
+        "bridges over the rows",
+        data=_fingerprint(table, fitted, _dropped_columns(model, table)),
+        remark=_remark(mixture, table, fitted),
+    )
+
+
+def _passage(mixture: "Mixture", rows: Rows, fitted: Positions, effort: float) -> Passage:
+    model, weight_prior = mixture._predictive.model, mixture._weight_prior()
+    labels = np.unique(mixture.map_labels_[fitted], return_inverse=True)[1].astype(np.int32)
+    if 0 < weight_prior().limit <= labels.max():
+        raise ValueError("The mixture's parameters have changed since it was fitted; fit it again.")
+    kernel = model.kernel(rows)
+    collapsed = kernel.collapsible and not isinstance(weight_prior(), TruncatedSticks)
+    n_components = math.ceil(mixture.draws_["n_components"].mean())
+    counts = rungs(rows.count, FINENESS)
+    works = np.array([sweep_work(kernel, n, min(n + 1, n_components), collapsed) for n in counts])
+    if (least := (N_WALKS + N_PILOT_WALKS) * FEWEST_SWEEPS * works.sum()) > MOST_WORK * effort:
+        raise ValueError(
+            f"The evidence of {rows.count:,} rows, {kernel.n_columns:,} columns and {n_components} "
+            f"components is past the limit on work. Allow it with effort="
+            f"{math.ceil(least / MOST_WORK)}, or fit fewer rows or columns."
+        )
+    order = balanced_order(_scores(mixture, rows), labels)
+    plan = Plan(model, rows.take(order), weight_prior, collapsed, False, None)
+    settings = RunSettings(n_jobs=mixture.n_jobs, progress=mixture.progress)
+    keys = stream_keys(mixture.random_state, N_PILOT_WALKS + N_WALKS)
+
+    def sweeps(shares: Floats, work: float) -> Positions:
+        return np.maximum(shares * work / (shares @ works), FEWEST_SWEEPS).astype(np.intp)
+
+    # For errors that fall as 1 / sweeps, these shares give the least sum for the work.
+    even, budget = works**-0.5, USUAL_WORK * effort
+    work = min(PILOT_SHARE * budget / N_PILOT_WALKS, PILOT_SWEEPS * (even @ works) / even[-1])
+    course = Course(plan, labels[order], counts, sweeps(even, work))
+    pilot = travel(course, settings, keys[:N_PILOT_WALKS])
+    hardness = np.sqrt(pilot.variances() * course.n_sweeps)
+    needed = max(1, effort * (pilot.error / WANTED_ERROR) ** 2 * N_PILOT_WALKS / N_WALKS)
+    shares = even * (hardness + LEAST_HARDNESS * hardness.mean() + 1e-9)
+    n_sweeps = sweeps(shares, min(budget / N_WALKS, needed * work))
+    return travel(replace(course, n_sweeps=n_sweeps), settings, keys[N_PILOT_WALKS:])
+
+
+def _scores(mixture: "Mixture", rows: Rows) -> Floats:
+    """Return each row's log density under some posterior draws."""
+    kernel, columns = mixture._predictive.model.kernel(), []
+    for draw in evenly(mixture._band_draws, N_BALANCED_DRAWS):
+        seen = records.scores(kernel, rows, draw.parameters, predictive=False)
+        unseen = records.scores(kernel, rows, draw.unseen[None], predictive=True)
+        columns.append(special.logsumexp(np.vstack([seen, unseen]) + draw.log_weights[:, None], 0))
+    return np.column_stack(columns)
+
+
+def _dropped_columns(model: Model, table: Table) -> list[int]:
+    """The scaling counts each level of a categorical column as a column."""
+    sizes = [len(model.levels.get(j, [None])) for j in range(table.n_columns)]
+    owners = np.repeat(np.arange(table.n_columns), sizes)
+    return np.setdiff1d(owners, owners[model.scaling.kept]).tolist()
+
+
+def _fingerprint(table: Table, rows: Positions, dropped: list[int]) -> Fingerprint:
+    """Of the cells that were modelled."""
+    kept = np.setdiff1d(np.arange(table.n_columns), dropped)
+    if table.sparse is not None:
+        blocks = np.array_split(rows, min(len(rows), 1 + len(rows) * len(kept) // BLOCK_CELLS))
+        first, *others = (fingerprint(table.sparse[at].toarray()[:, kept]) for at in blocks)
+        return sum(others, first)
+
+    def cells(j: int) -> NDArray[Any]:
+        column = table.columns[j][rows]
+        return recode(column, table.categories[j], object) if j in table.categories else column
+
+    return fingerprint(*map(cells, kept))
+
+
+def _remark(mixture: "Mixture", table: Table, fitted: Positions) -> str:
+    remarks = []
+    if mixture.prior is None:
+        remarks.append("the default prior is conditional on the data's centre and scale")
+    if dropped := _dropped_columns(mixture._predictive.model, table):
+        names = ", ".join(repr(table.names[j]) for j in dropped[:5])
+        remarks.append(f"without {len(dropped)} constant or dependent columns ({names})")
+    if len(fitted) < table.n_rows:
+        remarks.append(f"of the {len(fitted):,} distinct rows")
+    return "; ".join(remarks)

@@ -1,0 +1,43 @@
+"""The order in which the evidence takes the rows, and the rungs at which it stops among them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..rows.table import Floats
+
+Positions = NDArray[np.intp]
+
+
+def rungs(n_rows: int, fineness: int) -> Positions:
+    """Return row counts from 0 to all, each larger by about one part in ``fineness``."""
+    counts = [0]
+    while counts[-1] < n_rows:
+        counts.append(min(n_rows, counts[-1] + max(1, counts[-1] // fineness)))
+    return np.array(counts)
+
+
+def balanced_order(scores: Floats, labels: NDArray[np.int32]) -> Positions:
+    """Return an order in which every stretch of rows is like the whole table.
+
+    ``scores`` is each row's log density under several posterior draws. Where a block's sum is the
+    same under all of them, the block hardly moves the posterior and its weight hardly varies. So
+    the rows are halved again and again: neighbours in a component are paired, and each pair is
+    dealt out the way that keeps the halves' sums closest.
+    """
+    pulls = scores - scores.mean(axis=1, keepdims=True)
+    typical = np.lexsort((scores.mean(axis=1), labels))
+    n_rows, n_draws = pulls.shape
+    pulls = np.vstack([pulls, np.zeros(n_draws)])
+    # Blanks, spread evenly, make the length a power of two.
+    parts = np.full((1, 1 << (n_rows - 1).bit_length()), n_rows)
+    parts[0, np.arange(n_rows) * parts.size // n_rows] = typical
+    while parts.shape[1] > 1:
+        pairs = parts.reshape(len(parts), -1, 2)
+        differences = pulls[pairs[:, :, 0]] - pulls[pairs[:, :, 1]]
+        excess = np.zeros((len(parts), n_draws))
+        for at in range(pairs.shape[1]):
+            swapped = np.vecdot(excess, differences[:, at]) > 0
+            excess += np.where(swapped[:, None], -differences[:, at], differences[:, at])
+            pairs[swapped, at] = pairs[swapped, at, ::-1]
+        parts = pairs.transpose(0, 2, 1).reshape(2 * len(parts), -1)
+    return parts[parts < n_rows]
