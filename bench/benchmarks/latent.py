@@ -1,6 +1,5 @@
 import fastbayes as fb
-
-from ..workloads.latent import four_patterns, noisy_sums
+from bench.workloads.latent import four_patterns, noisy_sums
 
 
 class LatentFeatures:

@@ -1,8 +1,7 @@
 import warnings
 
 import fastbayes as fb
-
-from ..workloads.sequences import gaussian_sequence
+from bench.workloads.sequences import gaussian_sequence
 
 
 class HiddenMarkov:
