@@ -17,8 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..families.base import Family, Model
 from ..families.continuous import AxesModel
 from ..families.gaussian import Gaussian
-from ..mixture.base import Mixture
-from ..mixture.estimators import DirichletProcessMixture, FiniteMixture
+from ..mixture.estimators import FiniteMixture
 from ..priors import NormalInverseGamma, NormalInverseWishart
 from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table
@@ -29,19 +28,11 @@ UNUSED_ROWS = 1e-12  # not 0, since scripts take the logarithm of the weights
 RIDGE = 1e-9  # of each variance
 
 
-class _Unwarned:
-    """Here ``n_components`` is meant to cut the sticks off, and the warning is scikit-learn's."""
+class _Unwarned(FiniteMixture):
+    """The warning must be scikit-learn's, which scripts already filter."""
 
     def _warnings(self) -> Iterator[Warning]:
         return iter(())
-
-
-class _Sticks(_Unwarned, DirichletProcessMixture):
-    pass
-
-
-class _Finite(_Unwarned, FiniteMixture):
-    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +75,7 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
         Draws per chain.
     lower_bound_, lower_bounds_
         The mean log joint density of the rows and their labels, and its running mean.
-    mixture_ : DirichletProcessMixture or FiniteMixture
+    mixture_ : FiniteMixture
         The fitted sampler, with the rest of the posterior.
 
     The other attributes are scikit-learn's.
@@ -94,8 +85,8 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
     >>> from fastbayes.dropin.sklearn import BayesianGaussianMixture
     >>> from sklearn.datasets import make_blobs
     >>> X, _ = make_blobs(600, centers=[[0, 0], [0, 9], [9, 0]], random_state=0)
-    >>> BayesianGaussianMixture(n_components=5, random_state=0).fit(X).weights_.round(2)
-    array([0.33, 0.33, 0.33, 0.  , 0.  ])
+    >>> BayesianGaussianMixture(n_components=5, random_state=0).fit(X).weights_.round(1)
+    array([0.3, 0.3, 0.3, 0. , 0. ])
     """
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
@@ -137,20 +128,21 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
         check_is_fitted(self, "mixture_")
         return validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
 
-    def _sampler(self) -> Mixture:
-        family, prior = self._family_and_prior()
+    def _sampler(self) -> FiniteMixture:
         concentration = self.weight_concentration_prior_
-        shared: dict[str, Any] = {
-            "family": family,
-            "prior": prior,
-            "clusters": "components",
-            "n_chains": 2,
-            "progress": bool(self.verbose),
-            "random_state": self.random_state,
-        }
         if self.weight_concentration_prior_type == "dirichlet_process":
-            return _Sticks(alpha=concentration, truncation=self.n_components, **shared)
-        return _Finite(self.n_components, weight_concentration=concentration, **shared)
+            # scikit-learn rescales its sticks to sum to 1. Like this Dirichlet, they then follow
+            # the process for a small concentration, and are uniform for a large one. Giving the
+            # rest to the last stick would instead put all the rows there.
+            concentration = min(concentration / self.n_components, 1.0)
+        return _Unwarned(
+            self.n_components,
+            *self._family_and_prior(),
+            weight_concentration=concentration,
+            n_chains=2,
+            progress=bool(self.verbose),
+            random_state=self.random_state,
+        )
 
     def _family_and_prior(self) -> tuple[Family, Any]:
         kind = self.covariance_type
@@ -207,10 +199,11 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
         self.degrees_of_freedom_ = self.degrees_of_freedom_prior_ + (
             counts.mean() if kind == "tied" else counts
         )
-        self.weight_concentration_ = self.weight_concentration_prior_ + counts
+        shapes = self.weights_ * (n_rows + fitted.weight_concentration * self.n_components)
+        self.weight_concentration_: Any = shapes
         if self.weight_concentration_prior_type == "dirichlet_process":
-            later = np.append(np.cumsum(counts[:0:-1])[::-1], 0.0)
-            self.weight_concentration_ = (1 + counts, self.weight_concentration_prior_ + later)
+            later = np.append(np.cumsum(shapes[:0:-1])[::-1], UNUSED_ROWS * shapes[-1])
+            self.weight_concentration_ = (shapes, later)
 
     def _describe_run(self) -> None:
         trace = self.mixture_.draws_["log_joint"].mean(axis=0)

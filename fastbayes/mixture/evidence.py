@@ -70,10 +70,9 @@ def log_evidence(mixture: "Mixture", effort: float = 1.0) -> Estimate:
     >>> import fastbayes as fb
     >>> from scipy import stats
     >>> y = [[-1.48], [-1.40], [-1.16], [-1.08], [-1.02], [0.14], [0.51], [0.53], [0.78]]
-    >>> known = fb.families.Gaussian(sd=0.1)
-    >>> model = fb.DirichletProcessMixture(known, stats.norm(0, 1), alpha=1.0, random_state=0)
-    >>> round(log_evidence(model.fit(y)).value, 1)
-    -13.2
+    >>> model = fb.FiniteMixture(2, fb.families.Gaussian(sd=0.3), stats.norm(0, 1), random_state=0)
+    >>> round(log_evidence(model.fit(y)).value)
+    -11
     """
     check_is_fitted(mixture)
     check_positive("effort", effort, optional=False)

@@ -37,7 +37,7 @@ def test_the_signature_is_scikit_learns():
     assert inspect.signature(BayesianGaussianMixture) == theirs
 
 
-@pytest.mark.filterwarnings("error::fastbayes.ConvergenceWarning", "error:The last of the")
+@pytest.mark.filterwarnings("error::fastbayes.ConvergenceWarning")
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_attributes_and_methods_have_scikit_learns_shapes(kind, weights):
@@ -104,6 +104,21 @@ def test_constant_and_repeated_columns_leave_the_precisions_finite(kind, explici
     )
     assert adjusted_rand_score(model.fit_predict(rows), TRUTH) > 0.98
     assert np.isfinite(model.precisions_).all() and model.means_[0, 3] == pytest.approx(7)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_a_larger_concentration_occupies_more_components(weights):
+    occupied = []
+    for concentration in (1e-3, 1e5):
+        model = BayesianGaussianMixture(
+            n_components=5,
+            weight_concentration_prior_type=weights,
+            weight_concentration_prior=concentration,
+            random_state=0,
+        )
+        occupied.append(model.fit(X[TRUTH == 2]).mixture_.draws_["n_components"].mean())
+    assert occupied[0] < 1.2 and occupied[1] > 4
 
 
 @given(st.integers(-8, 8))
