@@ -11,7 +11,13 @@ from ..chains.run import ConvergenceWarning
 from ..chains.settings import RunSettings
 from .fingerprint import Fingerprint, fingerprint_of_arguments
 from .monte_carlo.route import simulate
-from .quadrature.route import MOST_DIMS, integrate, lattice, normalize_jeffreys, sum_over
+from .quadrature.route import (
+    MOST_DIMS,
+    integrate,
+    lattice,
+    normalize_jeffreys,
+    sum_over,
+)
 from .result import Posterior
 from .search.modes import survey
 from .search.summit import highest_point
@@ -19,7 +25,7 @@ from .solution import Solution
 from .space.problem import ImproperPosterior, Problem
 from .weights import Floats
 
-MOST_QUADRATURE_ERROR = 0.01
+MOST_ERROR = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ def solve(problem: Problem, options: Options) -> Solution:
     if method == "mcmc" or not integrable:
         return simulate(problem, found, options.settings, rng)
     solution = integrate(problem, found)
-    if solution.evidence.error < MOST_QUADRATURE_ERROR:
+    if solution.evidence.error < MOST_ERROR:
         return solution
     if method == "auto":
         solution = simulate(problem, found, options.settings, rng)

@@ -82,7 +82,11 @@ def posterior(
     possible = x[(density > 0) if prior is None else (density > 0) | (prior > 0)]
     # A density that is infinite at a bound does not set the scale either.
     tallest = np.interp(marginal.ppf(np.linspace(0.15, 0.85, 71)), x, density).max()
-    top = min(density[np.isfinite(density)].max(), 6 * tallest)
+    top = density[np.isfinite(density)].max()
+    if top > 3 * tallest and x[density.argmax()] in x[density > 0][[0, -1]]:
+        top = tallest
+    if prior is not None:
+        top = max(top, min(prior.max(), 2 * top))
     ax.set(xlabel=labels[entry], ylabel="density", ylim=(0, 1.08 * top))
     if np.ptp(possible) > 0:
         ax.set_xlim(possible[0], possible[-1])

@@ -12,12 +12,12 @@ from ..chains.run import ConvergenceWarning
 from ..chains.settings import RunSettings, check_choice, check_positive
 from ..core.seeding import RandomState
 from ..inference.estimate import Estimate
-from ..inference.scatter import Scatter
 from ..inference.student_mixture import StudentMixture
 from ..inference.weights import Floats
 from .base import LinearRegressor
 from .conjugate import LinearPosterior, Noise
 from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, default_posterior
+from .scatter import Scatter
 from .scores import SUBSET_G_SCALE, SubsetPrior
 from .subsets import Average, enumerate_subsets, sample_subsets
 

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ..inference.arguments import error_bars, finite_vector
 from ..inference.estimate import Estimate
-from ..inference.scatter import Scatter
 from ..inference.student_mixture import StudentMixture, row_blocks
 from ..inference.weights import Floats
+from .scatter import Scatter
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..chains.settings import check_choice
 from ..inference.estimate import Estimate
-from ..inference.scatter import Scatter
 from .base import LinearRegressor
 from .conjugate import Noise
 from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, KNOWN, default_posterior, explicit_posterior
+from .scatter import Scatter
 
 
 class BayesianLinearRegression(LinearRegressor):

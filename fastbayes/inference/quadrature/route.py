@@ -18,11 +18,19 @@ from .belief import Cellular
 from .cubature import Cubature
 
 MOST_DIMS = 3
+FAR = 1e8  # widths of the peak; only rounding or the budget ends a tail that is still heavy there
 MOST_LATTICE_POINTS = 1_000_000
 
 
 def integrate(problem: Problem, found: Survey) -> Solution:
     integral = Cubature(problem, found.peaks).run()
+    if problem.space.improper:
+        free, weights = integral.nodes()
+        beyond = np.abs(free - integral.tiling.centre) > np.ptp(found.points, axis=0) + FAR * (
+            np.linalg.norm(integral.tiling.frame, axis=1)
+        )
+        if (shares := weights @ beyond).max() > 0.02:
+            problem.refuse(int(shares.argmax()), "its mass keeps spreading")
     evidence = Estimate(integral.log_total, integral.error, "quadrature")
     belief = Cellular(integral, problem.space, found.points)
     return Solution("quadrature", belief, evidence, found.points, found.peaks[0].factor)

@@ -29,7 +29,9 @@ class Tiling:
         """The frame has the first peak's widths and the peaks' mean correlation."""
         widths = [np.linalg.norm(peak.factor, axis=1, keepdims=True) for peak in peaks]
         units = np.hstack([peak.factor / w for peak, w in zip(peaks, widths, strict=True)])
-        frame = widths[0] * lower_factor(units.T / np.sqrt(len(peaks)))
+        factor = lower_factor(units.T / np.sqrt(len(peaks)))
+        # A slight shear gains nothing at the peak, and would bend a heavy tail far from its axis.
+        frame = widths[0] * factor * (np.abs(factor) > 0.15 * np.diagonal(factor)[:, None])
         inverse = np.linalg.inv(frame.T)
         places = np.array([peak.point - peaks[0].point for peak in peaks]) @ inverse
         scales = np.array([np.linalg.norm(peak.factor.T @ inverse, axis=0) for peak in peaks])

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from ._digest import column_sums
-from .fingerprint import Fingerprint, fingerprint
-from .weights import Floats
+from ..inference._digest import column_sums
+from ..inference.fingerprint import Fingerprint, fingerprint
+from ..inference.weights import Floats
 
 BLOCK_CELLS = 2**15
 ROUNDING = 8 * np.finfo(float).eps
