@@ -31,7 +31,7 @@ def cluster(options: Namespace) -> None:
     }
     check_targets({"the data": options.data}, targets)
     _check_json(options, options.output)
-    source = _source(options)
+    source = source_of(options)
     plot = _plotter(options.plot) if options.plot else None
     data, categorical = columns.for_fitting(source, options)
     _tell(options, source, data)
@@ -61,7 +61,7 @@ def predict(options: Namespace) -> None:
         raise ValueError(f"{options.model} holds a {type(model).__name__}, not a fitted mixture.")
     model.set_params(n_jobs=options.threads)
     names = list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
-    source = _source(options, names)
+    source = source_of(options, names)
     data = columns.for_predicting(source, options, names, model._predictive.model.levels)
     _tell(options, source, data)
     sizes = write_labels(model, data, output)
@@ -77,7 +77,7 @@ def _check_json(options: Namespace, output: str | None) -> None:
         raise ValueError("--json takes standard output, so the labels need a file: add -o FILE.")
 
 
-def _source(options: Namespace, known_names: Sequence[str] = ()) -> Source:
+def source_of(options: Namespace, known_names: Sequence[str] = ()) -> Source:
     dialect = Dialect(**{field.name: getattr(options, field.name) for field in fields(Dialect)})
     return open_source(options.data, dialect, thread_count(options.threads), known_names)
 

@@ -22,10 +22,24 @@ def fit_report(model: Any, data: Data) -> dict[str, Any]:
         "n_draws": model.draws_.n_draws,
         "seed": model.random_state,
         "clusters": [
-            {"label": k, "n_rows": int(size), "weight": float(model.weights_[k])}
-            for k, size in enumerate(sizes)
+            {"label": k, "n_rows": size, "weight": model.weights_[k], **_columns(model, data, k)}
+            for k, size in enumerate(sizes.tolist())
         ],
     }
+
+
+def _columns(model: Any, data: Data, k: int) -> dict[str, dict[str, Any]]:
+    spread = model.covariances_[k]
+    sds = np.sqrt(np.diagonal(spread) if spread.ndim == 2 else spread)
+    described: dict[str, dict[str, Any]] = {"mean": {}, "sd": {}, "categories": {}}
+    for j, (name, key) in enumerate(zip(data.names, data.table.names, strict=True)):
+        if key in model.categories_:
+            levels, chances = model.categories_[key], model.category_probabilities_[key][k]
+            described["categories"][name] = dict(zip(map(str, levels), chances, strict=True))
+        else:
+            described["mean"][name] = _finite(model.means_[k, j])
+            described["sd"][name] = _finite(sds[j])
+    return described
 
 
 def _finite(value: float) -> float | None:

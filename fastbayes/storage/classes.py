@@ -10,6 +10,8 @@ PLACES = {
     "BayesianLinearRegression": "regression.linear.BayesianLinearRegression",
     "DirichletProcessMixture": "mixture.estimators.DirichletProcessMixture",
     "FiniteMixture": "mixture.estimators.FiniteMixture",
+    "HiddenMarkovModel": "sequences.model.HiddenMarkovModel",
+    "LatentFeatureModel": "latent.model.LatentFeatureModel",
     "MixtureRegressor": "regression.mixture.MixtureRegressor",
     "ModelAveragingRegressor": "regression.averaging.ModelAveragingRegressor",
     "NaiveBayes": "classification.naive_bayes.NaiveBayes",
@@ -47,6 +49,7 @@ PLACES = {
     "Scaling": "rows.scaling.Scaling",
     "Table": "rows.table.Table",
     # Mixtures
+    "ClusterMoments": "families.moments.ClusterMoments",
     "MixtureDiagnosis": "mixture.fitting.Diagnosis",
     "MixtureDraw": "mixture.uncertainty.Draw",
     "MixtureGroupedDraw": "mixture.uncertainty.GroupedDraw",
@@ -56,6 +59,11 @@ PLACES = {
     "ClassDensities": "classification.tallies.Densities",
     "ClassTally": "classification.tallies.Tally",
     "ColumnGroup": "families.automatic.Group",
+    # Sequences and latent features
+    "FeatureComponents": "latent.summary.Components",
+    "MarkovDraw": "sequences.posterior.ParameterDraw",
+    "MarkovForecast": "sequences.posterior.Forecast",
+    "MarkovSummary": "sequences.posterior.Summary",
     # Regression
     "DrawnSubsets": "regression.averaging._Drawn",
     "LinearDesign": "regression.conjugate.Design",

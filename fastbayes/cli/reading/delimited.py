@@ -155,9 +155,9 @@ class TextFile(Source):
         for row in np.flatnonzero(states[places])[:1]:
             line = self.layout.delimiter.join(ragged := fields(row))
             raise ValueError(
-                f"{self.path}: Row {row + 1:,} has {counted(len(ragged), 'field')} where the others "
-                f"have {self.width}: {line!r:.80}. Correct or delete it, or name the separator with "
-                "--delimiter."
+                f"{self.path}: Row {row + 1:,} has {counted(len(ragged), 'field')} where the "
+                f"others have {self.width}: {line!r:.80}. Correct or delete it, or name the "
+                "separator with --delimiter."
             )
         cells = fetch(connection, request, f"rowid >= {places[0]} AND state != {EMPTY}")
         for j, values in cells.values.items():
@@ -169,13 +169,13 @@ class TextFile(Source):
 
     def _stray(self, j: int, row: int, cell: str) -> ValueError:
         advice = (
-            f"Correct it, or pass --missing={cell!r:.40} if it marks a missing value. If the column "
-            "is no measurement, name it in --exclude or --categorical."
+            f"Correct it, or pass --missing={cell!r:.40} if it marks a missing value. If the "
+            "column is no measurement, name it in --exclude or --categorical."
         )
         if is_number(cell) and re.search("[.,'\u00a0\u202f]", cell) and not self.dialect.decimal:
             advice = (
-                f"The decimal mark was taken to be {self.decimal!r}. State it with --decimal, which "
-                "also lets thousands be set apart."
+                f"The decimal mark was taken to be {self.decimal!r}. State it with --decimal, "
+                "which also lets thousands be set apart."
             )
         return ValueError(
             f"{self.path}: Column {self.names[j]!r} holds numbers, but row {row + 1:,} has "

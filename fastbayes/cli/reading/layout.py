@@ -207,8 +207,8 @@ def _is_header(
     ):
         return True  # as pandas writes an array
     raise ValueError(
-        f"Line {first.line} may be a header or a row: it starts {', '.join(first.cells[:4])!r:.80}. "
-        "Say which with --header or --no-header."
+        f"Line {first.line} may be a header or a row: it starts "
+        f"{', '.join(first.cells[:4])!r:.80}. Say which with --header or --no-header."
     )
 
 
