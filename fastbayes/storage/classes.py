@@ -15,6 +15,10 @@ PLACES = {
     "MixtureRegressor": "regression.mixture.MixtureRegressor",
     "ModelAveragingRegressor": "regression.averaging.ModelAveragingRegressor",
     "NaiveBayes": "classification.naive_bayes.NaiveBayes",
+    # The scikit-learn drop-in
+    "BayesianGaussianMixture": "dropin.sklearn.BayesianGaussianMixture",
+    "DropInDiagonal": "dropin.sklearn._Diagonal",
+    "DropInMixture": "dropin.sklearn._Unwarned",
     # Results
     "Draws": "chains.draws.Draws",
     "Estimate": "inference.estimate.Estimate",
@@ -69,7 +73,7 @@ PLACES = {
     "LinearDesign": "regression.conjugate.Design",
     "LinearNoise": "regression.conjugate.Noise",
     "LinearPosterior": "regression.conjugate.LinearPosterior",
-    "Scatter": "regression.scatter.Scatter",
+    "Scatter": "inference.scatter.Scatter",
 }
 
 _NAMES = {f"fastbayes.{place}": name for name, place in PLACES.items()}

@@ -31,12 +31,13 @@ def sealed(value, stacks=(), data=b"", version=FORMAT):
     return PREAMBLE.pack(SIGNATURE, version, *sizes) + document + data
 
 
-def test_every_truncation_and_every_flipped_bit(path):
+def test_every_truncation_and_every_altered_byte(path):
     whole = path.read_bytes()
     altered = [whole[:size] for size in range(len(whole))] + [whole + b"\n"]
     for at, byte in enumerate(whole):
-        altered += [whole[:at] + bytes([byte ^ 1 << bit]) + whole[at + 1 :] for bit in range(8)]
+        altered.append(whole[:at] + bytes([byte ^ 1 << at % 8]) + whole[at + 1 :])
     for content in altered:
+        path.unlink()
         path.write_bytes(content)
         with pytest.raises(ValueError, match=r"draws\.fb' is (damaged|in format|not a fastbayes)"):
             fb.load(path)

@@ -72,8 +72,8 @@ def test_every_estimator(through, estimator):
 )
 def test_every_family(through, estimator, case):
     settings, data = CASES[case]
-    if estimator is fb.NaiveBayes and case in ("student_t", "tied", "frame"):
-        settings = {}  # it takes conjugate families only
+    if estimator is fb.NaiveBayes and case in ("student_t", "tied", "wishart", "frame"):
+        settings = {}  # it takes only independent columns with conjugate priors
     model = fitted(estimator(**settings), data)
     back = through(model)
     assert_same(model, back)

@@ -24,7 +24,8 @@ from .spelling import BLANK, MISSING, MISSING_NUMBER, decimal_mark, grouped, is_
 SAMPLED_CHARACTERS = 1 << 16
 FEWEST_SAMPLED_LINES = 120
 LONGEST_LINE = 1 << 21  # DuckDB's limit, in bytes
-WELL_FORMED, EMPTY, SHORT, LONG = range(4)
+WELL_FORMED, EMPTY, SHORT, LONG, END = range(5)
+END_MARK = "\x02"
 
 
 class TextFile(Source):
@@ -57,7 +58,7 @@ class TextFile(Source):
         with connected(self.n_threads) as connection:
             if self.dialect.encoding == "utf-8":
                 try:
-                    return self._read(connection, request, self._scan(self.path, parallel=True))
+                    return self._read(connection, request, self.path, copied=False)
                 except duckdb.Error:
                     pass
             # DuckDB takes neither mixed line ends nor, in parallel, line ends inside quotes.
@@ -65,8 +66,9 @@ class TextFile(Source):
                 plain = os.path.join(folder, "plain.csv")
                 with self._opened() as file, open(plain, "w", encoding="utf-8") as copy:
                     shutil.copyfileobj(file, copy)
+                    copy.write(f"\n{END_MARK}\n")
                 try:
-                    return self._read(connection, request, self._scan(plain, parallel=False))
+                    return self._read(connection, request, plain, copied=True)
                 except duckdb.Error as error:
                     cause = re.split(r"\s*Possible (?:fix|Solution)", str(error))[0]
                     cause = re.sub(r"(?s)(Original Line: [^\n]{0,80}).*\n(?=.)", r"\1\n", cause)
@@ -106,6 +108,7 @@ class TextFile(Source):
         return (
             f"CASE WHEN f0 > '!' AND f{self.width - 1} NOT NULL AND f{self.width} IS NULL "
             f"THEN {WELL_FORMED} WHEN {blank(every)} THEN {EMPTY} "
+            f"WHEN f0 = {literal(END_MARK)} THEN {END} "
             f"WHEN f{self.width - 1} IS NULL THEN {SHORT} "
             f"WHEN {blank(spare)} THEN {WELL_FORMED} ELSE {LONG} END::TINYINT"
         )
@@ -133,7 +136,8 @@ class TextFile(Source):
         stated = ", ".join(map(literal, self.dialect.missing))
         return f"CASE WHEN {cell} IN ({stated}) THEN 'nan'::DOUBLE ELSE {number} END"
 
-    def _read(self, connection: Connection, request: Request, scan: str) -> Cells:
+    def _read(self, connection: Connection, request: Request, path: str, copied: bool) -> Cells:
+        scan = self._scan(path, parallel=not copied)
         selected = [
             f"{self._state()} AS state",
             *(f"{(self._name if j in request.text else self._number)(j)} AS c{j}"
@@ -144,6 +148,13 @@ class TextFile(Source):
             f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(selected)} FROM {scan}"
         )
         states = connection.sql("SELECT state FROM cells").fetchnumpy()["state"]
+        if copied:
+            # On one thread, DuckDB lets an open quote swallow the rest of the file in silence.
+            if states[-1] != END:
+                row = np.count_nonzero(states[:-1] != EMPTY) - self.layout.n_above + 1
+                place = f"row {row:,}" if row > 0 else "the header"
+                raise ValueError(f"{self.path}: A quote opens in {place} and is never closed.")
+            states = states[:-1]
         places = np.flatnonzero(states != EMPTY)[self.layout.n_above :]
         if not len(places):
             raise ValueError(f"{self.path}: It has no rows.")
@@ -159,7 +170,7 @@ class TextFile(Source):
                 f"others have {self.width}: {line!r:.80}. Correct or delete it, or name the "
                 "separator with --delimiter."
             )
-        cells = fetch(connection, request, f"rowid >= {places[0]} AND state != {EMPTY}")
+        cells = fetch(connection, request, f"rowid >= {places[0]} AND state = {WELL_FORMED}")
         for j, values in cells.values.items():
             for row in np.flatnonzero(np.isinf(values))[:1]:
                 raise self._stray(j, row, fields(row)[j].strip(BLANK))
