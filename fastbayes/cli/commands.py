@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -10,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..chains.settings import thread_count
+from ..chains.settings import RunSettings, thread_count
+from ..rows.table import Table
 from ..storage.files import load, save
 from . import columns
 from .labels import write_labels
@@ -35,7 +37,8 @@ def cluster(options: Namespace) -> None:
     plot = _plotter(options.plot) if options.plot else None
     data, categorical = columns.for_fitting(source, options)
     _tell(options, source, data)
-    model = _mixture(options, data, categorical).fit(data.table)
+    model = _mixture(options, data, categorical)
+    _fit(model, data.table)
     if options.save_model:
         # The file is for prediction, and must not steer a later fit or name this machine's paths.
         save(model.set_params(checkpoint=None, n_jobs=None, progress="auto"), options.save_model)
@@ -45,7 +48,7 @@ def cluster(options: Namespace) -> None:
     report = json.dumps(fit_report(model, data)) if options.json else printable(model.summary())
     print(report, file=sys.stderr if options.output in STANDARD_OUTPUT else sys.stdout)
     if plot:
-        plot(model, data)
+        plot(model)
 
 
 def predict(options: Namespace) -> None:
@@ -115,7 +118,18 @@ def _mixture(options: Namespace, data: columns.Data, categorical: list[int]) -> 
     return DirichletProcessMixture(**settings)
 
 
-def _plotter(path: str) -> Callable[[Any, columns.Data], None]:
+def _fit(model: Any, table: Table) -> None:
+    """``fit`` takes names only from a data frame, and the command needs no data-frame library."""
+    model.n_features_in_ = table.n_columns
+    if isinstance(table.names[0], str):
+        model.feature_names_in_ = np.array(table.names, dtype=object)
+    settings = {field.name: getattr(model, field.name) for field in fields(RunSettings)}
+    model._fit_local(table, RunSettings(**settings))
+    for warning in model._warnings():
+        warnings.warn(warning, stacklevel=1)
+
+
+def _plotter(path: str) -> Callable[[Any], None]:
     """Refuse now what could otherwise fail only after the fit."""
     from .. import plot  # isort: skip
     from matplotlib.figure import Figure
@@ -125,8 +139,8 @@ def _plotter(path: str) -> Callable[[Any, columns.Data], None]:
     if kind not in figure.canvas.get_supported_filetypes():
         raise ValueError(f"--plot must end in .png, .svg, .pdf or the like; got {path}.")
 
-    def draw(model: Any, data: columns.Data) -> None:
-        plot.clusters(model, data.table, ax=figure.subplots())
+    def draw(model: Any) -> None:
+        plot.clusters(model, ax=figure.subplots())
         with opened(path) as file:
             figure.savefig(file, format=kind)
 

@@ -35,11 +35,12 @@ def write_labels(model: Any, data: Data, path: str) -> NDArray[np.int64]:
     own = ("label", "probability")
     names = [f"input_{name}" if name in own else name for name, _ in data.kept]
     text = "".join(map(field, names)) + delimiter.join(own) + "\n"
+    predictive, n_threads = model._predictive, model._n_threads()
     sizes = np.zeros(model.n_clusters_, np.int64)
     with opened(path) as file:
         for rows, block in _blocks(data.table, BLOCK_CELLS // max(model.n_clusters_, 16)):
-            probabilities = model.predict_proba(block)
-            labels = probabilities.argmax(axis=1)
+            probabilities = np.empty((block.n_rows, model.n_clusters_))
+            labels = predictive.classify(predictive.model.rows(block), n_threads, probabilities)
             chances = np.take_along_axis(probabilities, labels[:, None], axis=1)[:, 0]
             fields = np.empty((len(labels), len(names) + 2), object)
             for at, (_, cells) in enumerate(data.kept):

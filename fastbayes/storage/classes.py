@@ -73,7 +73,7 @@ PLACES = {
     "LinearDesign": "regression.conjugate.Design",
     "LinearNoise": "regression.conjugate.Noise",
     "LinearPosterior": "regression.conjugate.LinearPosterior",
-    "Scatter": "inference.scatter.Scatter",
+    "Scatter": "regression.scatter.Scatter",
 }
 
 _NAMES = {f"fastbayes.{place}": name for name, place in PLACES.items()}

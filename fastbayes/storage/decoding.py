@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..families.base import Model
 from .classes import PLACES, class_named
+from .consistency import checked
 from .container import Unreadable, damaged
 from .foreign import BUILDERS
 
@@ -72,8 +74,10 @@ def _maker(name: str) -> Callable[[dict[str, Any]], Any]:
     if name not in PLACES:
         raise _unknown(name)
     kind: Any = class_named(name)
+    if issubclass(kind, Model):
+        return lambda state: checked(kind(**state))
     if dataclasses.is_dataclass(kind) and kind.__getstate__ is object.__getstate__:
-        return lambda state: kind(**state)  # type: ignore[operator]
+        return lambda state: kind(**state)
 
     def restore(state: dict[str, Any]) -> Any:
         instance = object.__new__(kind)

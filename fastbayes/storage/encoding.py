@@ -62,7 +62,7 @@ class _Encoder:
         self.n_completed = 0
 
     def node(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in AS_THEY_ARE:
             return value
         if kind is float:

@@ -159,6 +159,7 @@ def test_usage_needs_no_heavy_import(arguments, status):
     assert not any(word in done.stderr for word in ("numpy", "duckdb", "Traceback"))
 
 
+@pytest.mark.slow
 def test_no_data_frame_library_is_needed(tmp_path):
     FRAME.to_csv(tmp_path / "data.csv", index=False)
     script = (

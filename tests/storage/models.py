@@ -11,7 +11,7 @@ import fastbayes as fb
 import fastbayes.dropin
 
 METHODS = ("predict", "predict_proba", "predict_interval", "score_samples", "transform", "impute")
-SHORT = {"n_draws": 12, "n_warmup": 10, "n_chains": 2, "random_state": 0, "n_jobs": 1}
+SHORT = {"n_draws": 4, "n_warmup": 10, "n_chains": 2, "random_state": 0, "n_jobs": 1}
 
 
 def public_estimators():

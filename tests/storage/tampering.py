@@ -5,6 +5,8 @@ It runs as a process of its own, and prints each change first, so a crash names 
 
 import contextlib
 import copy
+import os
+import re
 import sys
 import warnings
 
@@ -74,10 +76,11 @@ def trials(path):
             holder[key] = original
 
 
-def main(path, step):
+def main(path, pattern):
     warnings.simplefilter("ignore")
-    for number, (label, tree, stacks, data) in enumerate(trials(path)):
-        if number % step == 0:
+    for label, tree, stacks, data in trials(path):
+        if re.search(pattern, label):
+            os.remove(path)
             with open(path, "wb") as file:
                 write_container(file, tree, stacks)
             print(label, flush=True)
@@ -86,4 +89,4 @@ def main(path, step):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], sys.argv[2])

@@ -151,8 +151,8 @@ class TextFile(Source):
         if copied:
             # On one thread, DuckDB lets an open quote swallow the rest of the file in silence.
             if states[-1] != END:
-                row = np.count_nonzero(states[:-1] != EMPTY) - self.layout.n_above + 1
-                place = f"row {row:,}" if row > 0 else "the header"
+                row = np.count_nonzero(states != EMPTY) - self.layout.n_above
+                place = f"or after row {row:,}" if row > 0 else "the header"
                 raise ValueError(f"{self.path}: A quote opens in {place} and is never closed.")
             states = states[:-1]
         places = np.flatnonzero(states != EMPTY)[self.layout.n_above :]

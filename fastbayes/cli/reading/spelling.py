@@ -1,7 +1,6 @@
 """How numbers and missing cells are spelt in text files."""
 
 import re
-from collections.abc import Sequence
 
 BLANK = " \t"
 
@@ -32,7 +31,7 @@ def grouped(decimal: str) -> str:
     return f"[-+\u2212]?[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}})+([{decimal}][0-9]*)?"
 
 
-def decimal_mark(columns: dict[str, Sequence[str]], delimiter: str) -> str:
+def decimal_mark(columns: dict[str, list[str]], delimiter: str) -> str:
     """Return the mark that a sample of numeric columns uses, and refuse to guess at 1,234."""
     proofs, doubts = {".": 0, ",": 0}, {}
     for name, cells in columns.items():
