@@ -57,7 +57,7 @@ def test_eight_schools(form):
 @pytest.mark.parametrize("n_dims", [pytest.param(5, marks=slow), 10, pytest.param(20, marks=slow)])
 def test_shells(n_dims):
     post = solved(workloads.shells(n_dims))
-    assert post.log_evidence().method == "tempered SMC" and post.log_evidence().error < 0.04
+    assert post.log_evidence().method == "tempered SMC" and post.log_evidence().error < 0.05
     assert_means(post, np.zeros(2))
 
 
@@ -66,7 +66,7 @@ def test_shells(n_dims):
     [
         two_modes(4, 0.005, 0.002),
         two_modes(4, 0.3, 0.13),
-        pytest.param(two_modes(10, 0.6, 1), marks=slow),
+        two_modes(10, 0.6, 1),
     ],
 )
 def test_distant_modes_get_their_weights(model):

@@ -24,8 +24,8 @@ from ..space.problem import Likelihood, Problem
 from ..weights import Floats, normalized
 from .tempered import Islands
 
-FIRST_ISLANDS, MOST_ISLANDS, ISLAND_SIZE = 16, 64, 512
-GOOD_ERROR, GOOD_EFFICIENCY, LEAST_WEIGHT = 0.03, 0.5, 1e-8
+FIRST_ISLANDS, MOST_ISLANDS, ISLAND_SIZE = 16, 64, 320
+GOOD_ERROR, GOOD_EFFICIENCY, LEAST_WEIGHT = 0.05, 0.5, 1e-8
 
 
 def run_particles(
@@ -67,7 +67,7 @@ class _Run:
         points = points.reshape(n_draws, self.island_size, -1)
         with np.errstate(all="ignore"):
             islands = Islands(self.problem, _scorer(self.proposal), points, self.rng, control)
-            islands.temper(self.proposal, 0.15, learn=False)
+            islands.temper(self.proposal, 0.08, learn=False)
             islands.move(self.proposal, 1.5)
         self.batches.append(islands)
         control.add_work(n_draws)
@@ -96,7 +96,7 @@ class _Run:
 
     def _explored(self, modes: StudentMixture, control: Control) -> StudentMixture:
         """Temper from the prior, or from well around the modes if it cannot be drawn from."""
-        space, count = self.problem.space, max(1200, 60 * self.problem.n_dims)
+        space, count = self.problem.space, max(1000, 60 * self.problem.n_dims)
         reference: Callable[[Floats], Floats]
         if any(
             block.quantiles(np.full((1, len(block.axes)), 0.5)) is None for block in space.blocks
@@ -111,8 +111,8 @@ class _Run:
         if np.mean(self.problem(points) > -np.inf) < 0.02:
             wide, reference, points = modes, _scorer(modes), modes.sample(count, self._key())
         pilot = Islands(self.problem, reference, points[None], self.rng, control)
-        mixture = pilot.temper(wide, 0.4, learn=True)
-        pilot.move(mixture, 1.5)
+        mixture = pilot.temper(wide, 0.3, learn=True)
+        pilot.move(mixture, 1.0)
         return pilot.fitted(mixture)
 
     def _key(self) -> int:

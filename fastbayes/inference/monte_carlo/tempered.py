@@ -44,7 +44,7 @@ class Islands:
                 mixture = self.fitted(mixture)
             if self.beta == 1:
                 break
-            self.move(mixture, 1.5)
+            self.move(mixture, 1.0)
         return mixture
 
     def fitted(self, mixture: StudentMixture) -> StudentMixture:

@@ -11,12 +11,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..space.problem import Problem
-from ..weights import Flags, Floats, Indices, normalized
+from ..weights import Flags, Floats, normalized
 from .climbing import Summits, climb
 from .shapes import Peak, fit_peak
 
 MOST_DENSE_DIMS = 3
 N_DRAWS = {1: 512, 2: 1024, 3: 2048}
+N_FINISHERS = 28
 N_RAYS = 640  # all of them miss a basin with 1% of the prior once in 600 models
 RAY = np.array([1.0, 0.9, 0.68, 0.45, 0.25, 0.11, 0.035, 0.0])
 NEGLIGIBLE = -25.0
@@ -47,30 +48,38 @@ def survey(problem: Problem) -> Survey:
     low, high = np.quantile(draws, [0.25, 0.75], axis=0)
     scales = np.maximum(high - low, 1e-100 + 1e-9 * np.abs(low))
 
-    def from_rows(rows: Indices, n_iterations: int) -> Summits:
-        return climb(
-            problem,
-            draws[rows],
-            scales,
-            n_iterations,
-            least_steps=space.axes["integer"],
-            shuns_necks=True,
-        )
+    def from_points(points: Floats, n_iterations: int, tolerance: float = 1e-4) -> Summits:
+        return climb(problem, points, scales, n_iterations, tolerance, space.axes["integer"], True)
 
     order = np.argsort(-heights, kind="stable")[: (heights > -np.inf).sum()]
     if dense:
-        summits = from_rows(order[_top_their_neighbours(draws, heights)[order]][:256], 100)
+        summits = from_points(draws[order[_top_their_neighbours(draws, heights)[order]][:256]], 100)
     else:
-        summits = from_rows(order[:1], 100 + 2 * n_dims)
+        summits = from_points(draws[order[:1]], 100 + 2 * n_dims)
     if n_dims >= MOST_DENSE_DIMS:
         rows = np.sort(order)[:N_RAYS]
         top = summits.points[summits.log_masses.argmax()]
         kinks = _convexity(problem, draws[rows], heights[rows], top)
         # A rival of nearly the same shape leaves its rays concave, but less so than the others.
         count = min(max((kinks > 0).sum(), 6), 48 if dense else 1600 // n_dims)
-        summits += from_rows(rows[np.argsort(-kinks, kind="stable")[:count]], 40 + n_dims)
-    most = 256 // n_dims**2 if dense else int(np.clip(4000 // n_dims**2, 4, 48))
+        starts = draws[np.append(order[1:3], rows[np.argsort(-kinks, kind="stable")[:count]])]
+        if len(starts) > N_FINISHERS:  # so many kinks say little, and the best draws join them
+            scouts = np.vstack([starts[: 3 * count // 4], draws[order[: count // 4]]])
+            starts = _far_apart(from_points(scouts, 6, 0.01), scales)
+        summits += from_points(starts, 40 + n_dims, 0.01)
+    most = 256 // n_dims**2 if dense else int(np.clip(4000 // n_dims**2, 4, N_FINISHERS - 4))
     return _distinct(problem, summits, most)
+
+
+def _far_apart(summits: Summits, scales: Floats) -> Floats:
+    """After a few steps the climbs gather by mode. Keep some from every such group."""
+    order = np.argsort(-summits.log_masses, kind="stable")
+    points, chosen, gaps = summits.points[order], [0], np.full(len(order), np.inf)
+    while len(chosen) < N_FINISHERS:
+        gaps = np.minimum(gaps, np.linalg.norm((points - points[chosen[-1]]) / scales, axis=1))
+        # Stragglers are far from everything, so every other choice is from the better half.
+        chosen.append(int(gaps[: len(gaps) // (1 + len(chosen) % 2)].argmax()))
+    return points[chosen]
 
 
 def _top_their_neighbours(draws: Floats, heights: Floats) -> Flags:
@@ -110,8 +119,13 @@ def _spread_evenly(count: int, n_dims: int) -> Floats:
 
 def _convexity(problem: Problem, draws: Floats, heights: Floats, top: Floats) -> Floats:
     """The largest rise in slope along each draw's ray, as a share of the ray's steepest slope."""
-    inner = problem(top + RAY[1:-1, None, None] * (draws - top))
-    values = np.vstack([heights, inner, np.full(len(draws), problem(top[None])[0])])
+    space, along = problem.space, RAY[:, None, None]
+    # Between two bounds a ray is straight in the parameter itself: the logit would bend it.
+    boxed = np.isfinite(space.axes["log_width"])
+    first, last = space.values(top), space.values(draws)
+    rays = np.where(boxed, space.free(first + along * (last - first)), top + along * (draws - top))
+    values = np.vstack([heights, problem(rays[1:-1]), np.full(len(draws), problem(top[None])[0])])
+    values += (np.logaddexp(0, rays[..., boxed]) + np.logaddexp(0, -rays[..., boxed])).sum(axis=2)
     with np.errstate(all="ignore"):
         slopes = np.diff(values, axis=0) / -np.diff(RAY)[:, None]
         rise = np.diff(slopes, axis=0).max(axis=0) / (1 + np.abs(slopes).max(axis=0))
