@@ -40,7 +40,7 @@ def posterior(
     >>> import fastbayes as fb
     >>> from scipy import stats
     >>> post = fb.posterior("bernoulli", [1, 0, 1, 1], prior=stats.beta(2, 2))
-    >>> fb.plot.posterior(post).get_xlabel()
+    >>> posterior(post).get_xlabel()
     'p'
     """
     if not isinstance(post, Posterior):
