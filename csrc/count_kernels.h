@@ -30,14 +30,29 @@ static void FB(linear)(const double *features, int n_features, const double *bas
         FB(linear_panel)(features, n_features, base, records + k, at, 1, scores);
 }
 
+static void FB(place)(const double *columns, int d, const int32_t *starts, int unseen_at,
+                      int32_t *places) {
+    for (int j = 0; j < d; j++, columns += FB_TILE, places += FB_TILE) {
+        const vec unseen = vsplat(unseen_at + j), size = vsplat(starts[j + 1] - starts[j]);
+        double found[FB_TILE];
+        for (int row = 0; row < FB_TILE; row += FB_LANES) {
+            const vec x = vload(columns + row), whole = (vmax(x, -x) + 0x1p52) - 0x1p52;
+            const vec known = vif_less(x, size, x + (double)(FB_PAD + starts[j]), unseen);
+            vstore(found + row, vif_equal(x, x, vif_equal(x, whole, known, unseen), vsplat(0.0)));
+        }
+        for (int row = 0; row < FB_TILE; row++)
+            places[row] = (int32_t)found[row];
+    }
+}
+
 FB_INLINE void FB(look_up_panel)(const int32_t *places, int d, int n_rows,
                                  const double *const *records, const int height,
                                  double *restrict scores) {
-    for (int row = 0; row < FB_TILE; row++, places += d) {
+    for (int row = 0; row < FB_TILE; row++, places++) {
         double total[5] = {0.0};
         for (int j = 0; j < (row < n_rows ? d : 0); j++)
             FB_UNROLL for (int h = 0; h < height; h++)
-                total[h] += records[h][places[j]];
+                total[h] += records[h][places[j * FB_TILE]];
         FB_UNROLL for (int h = 0; h < height; h++)
             scores[h * FB_TILE + row] = total[h];
     }
@@ -70,10 +85,10 @@ static void FB(add_log1p)(double *line, const double *x, double scale, double fa
 static void FB(rising)(const double *a, const double *x, int length, double *out) {
     for (int at = 0; at < length; at += FB_LANES) {
         const vec steps = vmax(vload(x + at), vsplat(0.0));
-        vstore(out + at, vsum(steps) > 0 ? vlog_rising(vload(a + at), steps, 1) : steps);
+        vstore(out + at, vlog_rising(vload(a + at), steps, 1));
     }
 }
 
 static const fb_count_kernels FB(count_kernels) = {
-    FB(linear), FB(look_up), FB(add_rising), FB(add_log1p), FB(rising),
+    FB(linear), FB(place), FB(look_up), FB(add_rising), FB(add_log1p), FB(rising),
 };

@@ -8,7 +8,11 @@ typedef struct {
     /* scores[k] = base + the sum over j of records[k][at + j] * features[j], all lines. */
     void (*linear)(const double *features, int n_features, const double *base,
                    const double *const *records, int at, int count, double *scores);
-    /* scores[k][row] = the sum over j of records[k][places[row * d + j]]. */
+    /* Where in a record each cell's score is, as lines: FB_PAD + starts[j] + a category's
+     * position, 0 for NaN, and unseen_at + j for any other number. */
+    void (*place)(const double *columns, int d, const int32_t *starts, int unseen_at,
+                  int32_t *places);
+    /* scores[k][row] = the sum over j of records[k][places[j][row]]. */
     void (*look_up)(const int32_t *places, int d, int n_rows, const double *const *records,
                     int count, double *scores);
     /* line += sign * (log Gamma(a + x) - log Gamma(a)) */

@@ -13,6 +13,9 @@ cdef extern from "counts.h" nogil:
             const double *features, int n_features, const double *base, Record *records, int at,
             int count, double *out
         ) noexcept nogil
+        void (*place)(
+            const double *columns, int d, const int32_t *starts, int unseen_at, int32_t *places
+        ) noexcept nogil
         void (*look_up)(
             const int32_t *places, int d, int n_rows, Record *records, int count, double *out
         ) noexcept nogil

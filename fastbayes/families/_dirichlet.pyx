@@ -9,7 +9,7 @@ parameters  a header of zeros, log p of each outcome, then each group's score fo
 predictive  the same for the posterior mean, then the posterior's weights and each group's total.
 """
 
-from libc.math cimport exp, fmax, fmin, isnan, log
+from libc.math cimport M_E, exp, fmin, isnan, log
 from libc.stdint cimport int32_t, int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
@@ -17,7 +17,14 @@ import numpy as np
 
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._choice cimport choice_kernels
-from fastbayes.core._random cimport Stream, binomial, log_beta_variate, log_gamma_variate, uniform
+from fastbayes.core._random cimport (
+    Stream,
+    binomial,
+    exponential,
+    log_beta_variate,
+    log_gamma_variate,
+    uniform,
+)
 from fastbayes.core._tile cimport PAD, TILE, Record, Tile, padded
 from fastbayes.families._counts cimport (
     CountKernel,
@@ -27,6 +34,50 @@ from fastbayes.families._counts cimport (
     multiply,
     multiply_rising,
 )
+
+
+cdef inline double _sum(const double *values, int length) noexcept nogil:
+    cdef double lanes[PAD]
+    cdef double total = 0.0
+    cdef int at, lane, n_blocks = length // PAD
+    if n_blocks:
+        memcpy(lanes, values, sizeof(lanes))
+        for at in range(1, n_blocks):
+            for lane in range(PAD):
+                lanes[lane] += values[at * PAD + lane]
+        for lane in range(PAD):
+            total += lanes[lane]
+    for at in range(n_blocks * PAD, length):
+        total += values[at]
+    return total
+
+
+cdef void _log_gamma_variates(
+    const double *shapes, int length, Stream *stream, double *logs, double *scratch
+) noexcept nogil:
+    """Outcomes without counts have tiny shapes a. For those, one round of Ahrens and Dieter's
+    rejection runs in vectors: with p ~ U(0, 1 + a / e), it proposes x = p^(1 / a) if p < 1, and
+    accepts with probability exp(-x). Whatever it leaves is drawn on its own."""
+    cdef double x
+    cdef int at
+    for at in range(length):
+        logs[at] = uniform(stream) * (1.0 + shapes[at] * (1.0 / M_E))
+    choice_kernels().log(logs, padded(length))
+    for at in range(length):
+        logs[at] /= shapes[at]
+        scratch[at] = min(logs[at], 0.0)
+    choice_kernels().exp(scratch, padded(length))
+    for at in range(length):
+        if shapes[at] < 0.5:
+            if logs[at] <= 0:
+                if scratch[at] < 1e-17 or scratch[at] < exponential(stream):
+                    continue
+            else:  # the envelope's other piece
+                x = 1.0 + exponential(stream)
+                logs[at] = log(x)
+                if (1.0 - shapes[at]) * logs[at] < exponential(stream):
+                    continue
+        logs[at] = log_gamma_variate(stream, shapes[at])
 
 
 cdef class DirichletKernel(CountKernel):
@@ -39,6 +90,8 @@ cdef class DirichletKernel(CountKernel):
     cdef const double[::1] trials  # of each group, in results
     cdef Buffer prior
     cdef Buffer _work
+    cdef Buffer _shapes
+    cdef Buffer _ends
 
     def __init__(self, sizes, shares, strength, bint learned):
         super().__init__(strength, learned)
@@ -50,6 +103,7 @@ cdef class DirichletKernel(CountKernel):
         self.parameters_size = self.weights_at = PAD + self.table_size
         self.predictive_size = self.seat_size = self.weights_at + self.table_size
         self.prior, self._work = Buffer(self.table_size), Buffer(self.table_size)
+        self._shapes, self._ends = Buffer(self.table_size), Buffer(self.n_groups)
         for at in range(self.table_size):
             self.prior.data[at] = 1.0
         self.refresh()
@@ -63,26 +117,30 @@ cdef class DirichletKernel(CountKernel):
                 self.prior.data[at] = strength * self.shares[at]
 
     cdef void _sum_groups(self, const double *outcomes, double *totals) noexcept nogil:
-        cdef double total
-        cdef int j, at
+        cdef int j
         for j in range(self.n_groups):
-            total = 0.0
-            for at in range(self.starts[j], self.starts[j + 1]):
-                total += outcomes[at]
-            totals[j] = total
+            totals[j] = _sum(outcomes + self.starts[j], self.starts[j + 1] - self.starts[j])
 
     cdef void _add_marginals(self, Record stats, double *groups) noexcept nogil:
-        cdef double *terms = self._work.data
-        cdef double *totals = terms + self.outcomes_size
-        cdef int j
-        memcpy(terms, stats + PAD, self.outcomes_size * sizeof(double))
-        self._sum_groups(terms, totals)
-        self.ops.rising(self.prior.data, terms, self.table_size, terms)
+        """Outcomes without counts add nothing, so the others are packed first, and each group's
+        total after its own."""
+        cdef double *weights = self._shapes.data
+        cdef double *counts = self._work.data
+        cdef const double *prior = self.prior.data
+        cdef int32_t *ends = self._ends.integers()
+        cdef int j, at, first = 0, n_packed = 0
         for j in range(self.n_groups):
-            groups[j] -= totals[j]
-        self._sum_groups(terms, totals)
+            for at in range(self.starts[j], self.starts[j + 1]):
+                weights[n_packed], counts[n_packed] = prior[at], stats[PAD + at]
+                n_packed += stats[PAD + at] > 0
+            weights[n_packed] = prior[self.outcomes_size + j]
+            counts[n_packed], ends[j] = _sum(counts + first, n_packed - first), n_packed
+            first = n_packed = n_packed + 1
+        self.ops.rising(weights, counts, padded(n_packed), counts)
+        first = 0
         for j in range(self.n_groups):
-            groups[j] += totals[j]
+            groups[j] += _sum(counts + first, ends[j] - first) - counts[ends[j]]
+            first = ends[j] + 1
 
     cdef void draw(self, Record stats, double *parameters, Stream *stream) noexcept nogil:
         cdef double *logs = parameters + PAD
@@ -90,10 +148,12 @@ cdef class DirichletKernel(CountKernel):
         cdef double *totals = odds + self.outcomes_size
         cdef double peak
         cdef int j, at
+        for at in range(self.n_outcomes):
+            self._shapes.data[at] = self.prior.data[at] + max(stats[PAD + at], 0.0)
+        _log_gamma_variates(self._shapes.data, self.n_outcomes, stream, logs, odds)
         for j in range(self.n_groups):
             peak = -1e300
             for at in range(self.starts[j], self.starts[j + 1]):
-                logs[at] = log_gamma_variate(stream, self.prior.data[at] + fmax(stats[PAD + at], 0))
                 peak = max(peak, logs[at])
             for at in range(self.starts[j], self.starts[j + 1]):
                 odds[at] = logs[at] = logs[at] - peak
@@ -211,15 +271,8 @@ cdef class CategoricalKernel(DirichletKernel):
 
     cdef void score(self, Tile *tile, Record *parameters, int count, double *out) noexcept nogil:
         cdef int32_t *places = <int32_t *>tile.scratch
-        cdef const double *cells
-        cdef int j, row, at, d = self.n_groups
-        for row in range(tile.count):
-            cells = tile.rows + row * tile.stride
-            for j in range(d):
-                at = self._outcome(cells[j], j)
-                if at < 0:
-                    at = -PAD if isnan(cells[j]) else self.outcomes_size + j
-                places[row * d + j] = PAD + at
+        cdef int d = self.n_groups
+        self.ops.place(tile.columns, d, &self.starts[0], PAD + self.outcomes_size, places)
         self.ops.look_up(places, d, tile.count, parameters, count, out)
 
     cdef void score_predictive(
