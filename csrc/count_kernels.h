@@ -69,6 +69,15 @@ static void FB(look_up)(const int32_t *places, int d, int n_rows, const double *
         FB(look_up_panel)(places, d, n_rows, records + k, 1, scores);
 }
 
+static void FB(add_squares)(double *line, const double *features, int n_features) {
+    vec total[FB_TILE / FB_LANES];
+    memcpy(total, line, sizeof total);
+    for (int j = 0; j < n_features; j++, features += FB_TILE)
+        FB_UNROLL for (int v = 0; v < FB_TILE / FB_LANES; v++)
+            total[v] += vload(features + v * FB_LANES) * vload(features + v * FB_LANES);
+    memcpy(line, total, sizeof total);
+}
+
 static void FB(add_rising)(double *line, double a, const double *x, double sign) {
     for (int row = 0; row < FB_TILE; row += FB_LANES) {
         const vec steps = vload(x + row);
@@ -90,5 +99,6 @@ static void FB(rising)(const double *a, const double *x, int length, double *out
 }
 
 static const fb_count_kernels FB(count_kernels) = {
-    FB(linear), FB(place), FB(look_up), FB(add_rising), FB(add_log1p), FB(rising),
+    FB(linear), FB(place), FB(look_up), FB(add_squares), FB(add_rising), FB(add_log1p),
+    FB(rising),
 };

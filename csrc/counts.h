@@ -15,6 +15,8 @@ typedef struct {
     /* scores[k][row] = the sum over j of records[k][places[j][row]]. */
     void (*look_up)(const int32_t *places, int d, int n_rows, const double *const *records,
                     int count, double *scores);
+    /* line += the sum of the features' squares */
+    void (*add_squares)(double *line, const double *features, int n_features);
     /* line += sign * (log Gamma(a + x) - log Gamma(a)) */
     void (*add_rising)(double *line, double a, const double *x, double sign);
     /* line += factor * log(1 + scale * x) */

@@ -1,4 +1,4 @@
-/* Scores under ellipses that share one whitener, compiled for each vector target. */
+/* Scores and statistics under ellipses that share one whitener, compiled for each vector target. */
 #include "matrix.h"
 
 #if FB_LANES == 8 || defined(__aarch64__)
@@ -57,6 +57,50 @@ static void FB(score_tied)(const double *columns, int d, const double *const *el
             FB(score_centres)(white + row, d, ellipses + k, 2, scores + k * FB_TILE + row);
         if (k < count)
             FB(score_centres)(white + row, d, ellipses + k, 1, scores + k * FB_TILE + row);
+    }
+}
+
+/* Adds the outer products of `rank` vectors, FB_PAD at most, in one pass over the matrix. */
+static void FB(add_products)(const double *vectors, int rank, int d, double *matrix) {
+    const int stride = fb_padded(d);
+    for (int at = 0; rank > 0 && at < d; at += FB_LANES) {
+        const int reach = at + FB_LANES < d ? at + FB_LANES : d;
+        vec own[FB_PAD];
+        FB_UNROLL for (int r = 0; r < FB_PAD; r++)
+            own[r] = r < rank ? vload(vectors + r * stride + at) : vsplat(0.0);
+        for (int j = 0; j < reach; j++) {
+            vec even = vload(matrix + j * stride + at), odd = vsplat(0.0);
+            FB_UNROLL for (int r = 0; r < FB_PAD; r += 2) {
+                even += vectors[r * stride + j] * own[r];
+                odd += vectors[(r + 1) * stride + j] * own[r + 1];
+            }
+            vstore(matrix + j * stride + at, even + odd);
+        }
+    }
+}
+
+/* The moments are followed by FB_PAD vectors: rows, less the origin, that are in the sums but not
+ * yet in the scatter. unused[0] counts them. */
+static void FB(accumulate_deferred)(const fb_tile *tile, int d, const int32_t *labels,
+                                    double *table, int size) {
+    for (int r = 0; r < tile->count; r++) {
+        fb_moments *moments = (fb_moments *)(table + (size_t)labels[r] * size);
+        const double *row = tile->rows + r * tile->stride;
+        double *origin = fb_origin(moments), *sum = fb_sum(moments, d);
+        double *waiting = (double *)moments + fb_moments_size(d);
+        const int n_waiting = (int)moments->unused[0];
+        if (moments->count == 0)
+            memcpy(origin, row, d * sizeof(double));
+        for (int at = 0; at < d; at += FB_LANES) {
+            const vec delta = vload(row + at) - vload(origin + at);
+            vstore(waiting + n_waiting * fb_padded(d) + at, delta);
+            vstore(sum + at, vload(sum + at) + delta);
+        }
+        moments->count += 1;
+        moments->weight += 1;
+        moments->unused[0] = (n_waiting + 1) % FB_PAD;
+        if (n_waiting + 1 == FB_PAD)
+            FB(add_products)(waiting, FB_PAD, d, fb_scatter(moments, d));
     }
 }
 

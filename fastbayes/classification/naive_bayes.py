@@ -1,8 +1,7 @@
 """Naive Bayes with the parameters integrated out.
 
-    p(class | row) is proportional to (n_class + 1) times the product of p(columns | the class's rows)
-
-over the groups of columns, where each factor is a posterior predictive.
+p(class | row) is proportional to n_class + 1, times the posterior predictive of each group of
+columns given that class's rows.
 """
 
 import copy

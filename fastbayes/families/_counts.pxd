@@ -19,6 +19,7 @@ cdef extern from "counts.h" nogil:
         void (*look_up)(
             const int32_t *places, int d, int n_rows, Record *records, int count, double *out
         ) noexcept nogil
+        void (*add_squares)(double *line, const double *features, int n_features) noexcept nogil
         void (*add_rising)(double *line, double a, const double *x, double sign) noexcept nogil
         void (*add_log1p)(double *line, const double *x, double scale, double factor) noexcept nogil
         void (*rising)(const double *a, const double *x, int length, double *out) noexcept nogil
@@ -56,6 +57,9 @@ cdef inline void multiply_rising(Product *product, double a, double x) noexcept 
 
 cdef inline double log_of(const Product *product) noexcept nogil:
     return product.log + log(product.value)
+
+
+cdef const CountKernels *count_kernels() noexcept nogil
 
 
 cdef class CountKernel(Kernel):

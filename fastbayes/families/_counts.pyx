@@ -28,6 +28,10 @@ cdef extern from *:
 cdef double STRENGTH_LOG_SD = 1.5
 
 
+cdef const CountKernels *count_kernels() noexcept nogil:
+    return fb_counts_for(target())
+
+
 cdef double _log_prior(double departure) noexcept nogil:
     cdef double z = departure / STRENGTH_LOG_SD
     return -0.5 * (z * z + LOG_2PI) - log(STRENGTH_LOG_SD) if fabs(z) <= 6 else -INFINITY
@@ -36,7 +40,7 @@ cdef double _log_prior(double departure) noexcept nogil:
 cdef class CountKernel(Kernel):
     def __init__(self, strength, bint learned):
         cdef int j
-        self.ops = fb_counts_for(target())
+        self.ops = count_kernels()
         self.collapsible, self.learned, self.n_groups = True, learned, len(strength)
         self._allocate_shared(self.n_groups)
         self.shared[:] = np.log(strength)

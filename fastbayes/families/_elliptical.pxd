@@ -31,6 +31,9 @@ cdef class EllipticalKernel(Kernel):
     cdef void _accumulate(
         self, Tile *tile, const int32_t *labels, const double *weights, double *table
     ) noexcept nogil
+    cdef void _accumulate_whole(
+        self, Tile *tile, const int32_t *labels, const double *weights, double *table
+    ) noexcept nogil
     cdef void _add_row(
         self, Tile *tile, int row, double count, double weight, double *stats
     ) noexcept nogil

@@ -76,10 +76,15 @@ cdef class EllipticalKernel(Kernel):
         for row in range(n_patched):
             if self.holes.in_row(tile, row):
                 self.holes.patch(tile, row)
-        self.ops.accumulate(tile, self.n_columns, labels, weights, table, self.stats_at(1))
+        self._accumulate_whole(tile, labels, weights, table)
         for row in range(n_patched):
             if self.holes.in_row(tile, row):
                 self.holes.reopen(tile, row)
+
+    cdef void _accumulate_whole(
+        self, Tile *tile, const int32_t *labels, const double *weights, double *table
+    ) noexcept nogil:
+        self.ops.accumulate(tile, self.n_columns, labels, weights, table, self.stats_at(1))
 
     cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil:
         self._add_row(tile, row, sign, sign, stats)

@@ -22,7 +22,7 @@ from fastbayes.core._matrix cimport Ellipse
 from fastbayes.core._random cimport Stream, gamma, log_gamma_variate, normal
 from fastbayes.core._slice cimport slice_step
 from fastbayes.core._special cimport log_gamma
-from fastbayes.core._tile cimport PAD, Record, Tile
+from fastbayes.core._tile cimport PAD, TILE, Record, Tile
 from fastbayes.families._axes cimport (
     BIAS,
     DIAGONAL,
@@ -34,12 +34,15 @@ from fastbayes.families._axes cimport (
     AxesKernel,
     Axis,
 )
+from fastbayes.families._counts cimport count_kernels
 from fastbayes.families._elliptical cimport LOG_2PI, LOG_PI
 from fastbayes.families._holes cimport rows_with_holes
 
 cdef double SCALE_PER_DOF = 0.3
 cdef double USUAL_DOF = 4.0
 cdef double DOF_LOG_SD = 1.5
+cdef int FEWEST_EXPANDED = 16
+cdef double LARGEST_EXPANDED = 1e6
 
 # Vectors by column. A spherical kernel repeats its one dof and scale.
 ctypedef struct Posterior:
@@ -312,6 +315,36 @@ cdef class DiagonalKernel(InverseGammaKernel):
 cdef class SphericalKernel(InverseGammaKernel):
     def __cinit__(self):
         self.pooled = True
+
+    cdef void draw(self, Record stats, double *parameters, Stream *stream) noexcept nogil:
+        """The header's spread is |bias|^2."""
+        cdef int j
+        InverseGammaKernel.draw(self, stats, parameters, stream)
+        (<Ellipse *>parameters).spread = 0.0
+        for j in range(self.n_columns):
+            (<Ellipse *>parameters).spread += self.line(parameters, BIAS)[j] ** 2
+
+    cdef void score(self, Tile *tile, Record *parameters, int count, double *out) noexcept nogil:
+        """Expanding |root x - bias|^2 halves the work, unless a large bias would cost digits."""
+        cdef int k, row, d = self.n_columns
+        cdef bint expands = d >= FEWEST_EXPANDED and not rows_with_holes(tile, d)
+        for k in range(count):
+            expands &= (<const Ellipse *>parameters[k]).spread < LARGEST_EXPANDED
+        if not expands:
+            InverseGammaKernel.score(self, tile, parameters, count, out)
+            return
+        cdef double squares[TILE]
+        cdef const Ellipse *header
+        cdef double root, height
+        memset(squares, 0, sizeof(squares))
+        count_kernels().linear(tile.columns, d, squares, parameters, PAD, count, out)
+        count_kernels().add_squares(squares, tile.columns, d)
+        for k in range(count):
+            header, root = <const Ellipse *>parameters[k], self.line(parameters[k], DIAGONAL)[0]
+            height = header.offset - 0.5 * header.spread
+            for row in range(TILE):
+                out[row] = height + root * (out[row] - 0.5 * root * squares[row])
+            out += TILE
 
     cdef void score_predictive(
         self, Tile *tile, Record *predictives, int count, double *out

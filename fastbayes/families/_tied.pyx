@@ -7,13 +7,14 @@ conditions on it. It is drawn with the means integrated out, and they are then d
 """
 
 from libc.math cimport log, sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from fastbayes.core._buffer cimport Buffer
-from fastbayes.core._matrix cimport Ellipse, Moments, bias_of, whitener_of
+from fastbayes.core._matrix cimport Ellipse, Moments, bias_of, moments_size, scatter_of, whitener_of
 from fastbayes.core._random cimport Stream, normal
 from fastbayes.core._target cimport target
-from fastbayes.core._tile cimport TILE, Record, Tile
+from fastbayes.core._tile cimport PAD, TILE, Record, Tile
 from fastbayes.families._wishart cimport WishartKernel
 
 
@@ -22,11 +23,24 @@ cdef extern from * nogil:
     #define FB_KERNELS "tied_kernels.h"
     #include "each_target.h"
     #define fb_score_tied(target, ...) (*FB_PICK(score_tied, target))(__VA_ARGS__)
+    #define fb_add_products(target, ...) (*FB_PICK(add_products, target))(__VA_ARGS__)
+    #define fb_defer(target, ...) (*FB_PICK(accumulate_deferred, target))(__VA_ARGS__)
     """
     void fb_score_tied(
         int target, const double *columns, int d, Record *ellipses, int count, double *white,
         double *out,
     )
+    void fb_add_products(int target, const double *vectors, int rank, int d, double *matrix)
+    void fb_defer(
+        int target, const Tile *tile, int d, const int32_t *labels, double *table, int size
+    )
+
+# The header of the statistics. A large scatter matrix is slow to pass over, so rows wait after it
+# and enter it several at a time.
+ctypedef struct Deferred:
+    double count
+    double weight
+    double n_waiting
 
 
 cdef class TiedKernel(WishartKernel):
@@ -39,6 +53,7 @@ cdef class TiedKernel(WishartKernel):
         super().__init__(resolution, scale, kappa, dof)
         cdef int d = self.n_columns
         self.student_predictive, self.seat_size = False, self.predictive_size
+        self.stats_size += PAD * self.stride
         self.score_cost = 2 * d + d * d / 16.0
         self.scratch_size = max(self.scratch_size, d * TILE)
         self._precision, self._zeros = Buffer(d * self.stride), Buffer(d * self.stride)
@@ -54,6 +69,26 @@ cdef class TiedKernel(WishartKernel):
         if self.common != NULL:
             self._write_precision(self.common, self._precision.data)
             self._rounding_penalty = 0.5 * self._rounding_trace(<Record>self.common)
+
+    cdef void _accumulate_whole(
+        self, Tile *tile, const int32_t *labels, const double *weights, double *table
+    ) noexcept nogil:
+        fb_defer(target(), tile, self.n_columns, labels, table, self.stats_at(1))
+
+    cdef void _add_waiting(self, Record stats, double *matrix) noexcept nogil:
+        cdef int rank = <int>(<const Deferred *>stats).n_waiting, d = self.n_columns
+        fb_add_products(target(), stats + moments_size(d), rank, d, matrix)
+
+    cdef void merge(self, double *into, Record other) noexcept nogil:
+        cdef double n_waiting = (<Deferred *>into).n_waiting
+        WishartKernel.merge(self, into, other)
+        (<Deferred *>into).n_waiting = n_waiting
+        self._add_waiting(other, scatter_of(<Moments *>into, self.n_columns))
+
+    cdef void temper(self, double *stats, double factor) noexcept nogil:
+        self._add_waiting(stats, scatter_of(<Moments *>stats, self.n_columns))
+        (<Deferred *>stats).n_waiting = 0
+        WishartKernel.temper(self, stats, factor)
 
     cdef void _centre(self, Record stats, double *record, double inflation) noexcept nogil:
         """A normal about the posterior mean, with a multiple of the common covariance."""
@@ -105,6 +140,7 @@ cdef class TiedKernel(WishartKernel):
             weight = (<const Moments *>stats[k]).weight
             n_rows += weight
             self.ops.centre(<const Moments *>stats[k], d, self._matrix, self._matrix, self._mean)
+            self._add_waiting(stats[k], self._matrix)
             for i in range(d):
                 shrunk = self._mean[i] * self.prior.kappa * weight / (self.prior.kappa + weight)
                 for j in range(i, d):
@@ -130,6 +166,7 @@ cdef class TiedKernel(WishartKernel):
         cdef double kept = self.prior.kappa / (self.prior.kappa + weight)
         cdef int d = self.n_columns
         self.ops.centre(<const Moments *>stats, d, self._zeros.data, self._matrix, self._mean)
+        self._add_waiting(stats, self._matrix)
         self.ops.apply(whitener_of(self.common, d), d, self._mean, self._vectors)
         return weight * (self.common.offset - self._rounding_penalty) + 0.5 * (
             d * log(kept) - self._trace(self._precision.data, self._matrix)

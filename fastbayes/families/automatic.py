@@ -151,9 +151,9 @@ def _refuse_numbered_rows(table: Table, j: int) -> None:
     name, n = table.names[j], table.n_rows
     if not (isinstance(name, str) and table.whole[j] and table.n_columns > 1):
         return
-    if n >= FEWEST_IDENTIFIERS and (IDENTIFIER.search(name) or CAMEL_IDENTIFIER.search(name)):
-        if len(np.unique(table.columns[j])) > 0.9 * n:
-            raise _refusal(name, "looks like an identifier", "make it the index")
+    suspect = IDENTIFIER.search(name) or CAMEL_IDENTIFIER.search(name)
+    if suspect and n >= FEWEST_IDENTIFIERS and len(np.unique(table.columns[j])) > 0.9 * n:
+        raise _refusal(name, "looks like an identifier", "make it the index")
 
 
 def _refusal(name: Any, problem: str, remedy: str) -> ValueError:

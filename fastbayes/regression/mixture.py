@@ -33,7 +33,7 @@ from ..mixture.plan import MOST_COLLAPSED_ROWS, Plan
 from ..mixture.predictive import in_chunks
 from ..rows.profile import profile_columns
 from ..rows.scaling import Scaling
-from ..rows.table import Floats, Table
+from ..rows.table import Floats, Table, spread_sample
 from ..rows.validation import read_table
 from ._conditional import summarise
 
@@ -41,6 +41,8 @@ N_CHAINS = 4
 MOST_DRAWS = 6400
 MOST_AVERAGED = 96
 MOST_TERMS = 1500
+N_PROBES = 256
+MOST_DISAGREEMENT = 0.1  # of the predictive standard deviation
 CHUNK_CELLS = 1 << 17
 LEAST_RESOLUTION = 1e-5  # of y's spread; an exact relation would otherwise be singular
 
@@ -78,7 +80,8 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
     n_components_ : float
         The posterior mean of the number of components.
     converged_ : bool
-        Whether R-hat of the mean log density is under 1.05.
+        Whether R-hat of the mean log density is under 1.05, or else the chains' predictions lie
+        within a tenth of the predictive standard deviation of their average.
 
     Examples
     --------
@@ -122,57 +125,61 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         y = finite_vector("y", y if np.ma.is_masked(y) else column_or_1d(y, warn=True))
         if len(y) != table.n_rows:
             raise ValueError(f"X has {table.n_rows} rows, but y has {len(y)}.")
-        table = _with_target(table, y)
-        model, originals = resolve_family(self.family, _Joint()).prepare(table, None)
-        rows = model.rows(table) if originals is None else model.rows(table).take(originals)
+        joint = _with_target(table, y)
+        model, originals = resolve_family(self.family, _Joint()).prepare(joint, None)
+        rows = model.rows(joint) if originals is None else model.rows(joint).take(originals)
         collapsed = model.kernel(rows).collapsible and rows.count <= MOST_COLLAPSED_ROWS
-        draft._sample(Plan(model, rows, WeightPrior, collapsed, "auto", self.n_warmup), settings)
+        plan = Plan(model, rows, WeightPrior, collapsed, "auto", self.n_warmup)
+        draft._sample(plan, settings, table)
         self.__dict__ = draft.__dict__
         if not self.converged_:
             warnings.warn(
-                f"R-hat of the log density is {self._rhat:.3f} (under {MOST_RHAT} passes). The "
-                "predictions average over the chains. Fit again with a larger n_draws or max_time.",
+                "The chains disagree on the curve. The predictions average over them. Fit again "
+                "with a larger n_draws or max_time.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
         return self
 
-    def _sample(self, plan: Plan, settings: RunSettings) -> None:
+    def _sample(self, plan: Plan, settings: RunSettings, table: Table) -> None:
         n_chains = settings.n_chains or (N_CHAINS if plan.rows.count <= MOST_COLLAPSED_ROWS else 2)
         team_size = max(1, settings.n_threads // n_chains)
         keys = stream_keys(self.random_state, n_chains)
         chains = [MixtureChain(plan, key, team_size) for key in keys]
 
-        def spread() -> float:
-            return float(rhat([chain.trace["log_density"] for chain in chains]))
+        sample = table.read(spread_sample(table.n_rows, N_PROBES))
+        self._model = plan.model
+        probes = Table.from_columns(tuple(sample.T), table.names, table.categories)
+
+        def converged() -> bool:
+            """The chains may cut the curve into different pieces, if they agree on the curve."""
+            if rhat([chain.trace["log_density"] for chain in chains]) < MOST_RHAT:
+                return True
+            parts = [_terms([chain], MOST_AVERAGED) for chain in chains]
+            means, sds = np.stack([self._summarise(probes, *part, 0.0)[:2] for part in parts], 1)
+            gaps = (means - means.mean(axis=0)) / sds.mean(axis=0)
+            return bool(n_chains > 1 and np.sqrt(np.mean(gaps**2)) < MOST_DISAGREEMENT)
 
         run_chains(
             chains,
             settings,
-            Budget(2 * FEWEST_DRAWS, MOST_DRAWS),
-            lambda: spread() < MOST_RHAT,
+            Budget(4 * FEWEST_DRAWS if plan.collapsed else FEWEST_DRAWS, MOST_DRAWS),
+            converged,
             spent=lambda: chains[0].n_drawn * chains[0].work > MOST_WORK,
         )
-        self._model, self._rhat = plan.model, spread()
-        self.converged_ = self._rhat < MOST_RHAT
+        self.converged_ = converged()
         self.n_components_ = float(np.mean([chain.trace["n_components"] for chain in chains]))
         each = max(int(min(MOST_AVERAGED, MOST_TERMS / self.n_components_)) // n_chains, 4)
-        parameters, log_weights = [], []
-        for chain in chains:
-            draws, kernel = evenly(chain.snapshots, each), chain.sweeper.kernel
-            # A draw from the prior stands for all of a draw's empty components.
-            empty = np.zeros((len(draws), kernel.stats_size))
-            for draw, fresh in zip(
-                draws, records.draw_parameters(kernel, empty, chain.key), strict=True
-            ):
-                parameters += [draw.parameters, fresh]
-                log_weights.append(draw.log_weights)
-        self._parameters, self._log_weights = np.vstack(parameters), np.concatenate(log_weights)
+        self._parameters, self._log_weights = _terms(chains, each)
 
     def _conditional(self, X: Any, tail: float) -> Floats:
-        """Return the lines of `summarise`, in the units of y."""
         check_is_fitted(self)
-        table, model = read_table(self, X, reset=False).dense(), self._model
+        table = read_table(self, X, reset=False).dense()
+        return self._summarise(table, self._parameters, self._log_weights, tail)
+
+    def _summarise(self, table: Table, terms: Floats, log_weights: Floats, tail: float) -> Floats:
+        """Return the lines of `summarise`, in the units of y."""
+        model = self._model
         at = model.scaling.kept.argmax()
         centre, scale = model.scaling.centre[at], model.scaling.scale[at]
         probes = [
@@ -184,12 +191,12 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         def fill(chunk: slice) -> None:
             positions = np.arange(chunk.start, chunk.stop)
             scores = [
-                records.scores(kernel, rows.take(positions), self._parameters, False)
+                records.scores(kernel, rows.take(positions), terms, False)
                 for rows in probes
             ]
-            result[:, chunk] = summarise(np.array(scores), self._log_weights, tail)
+            result[:, chunk] = summarise(np.array(scores), log_weights, tail)
 
-        size = CHUNK_CELLS // len(self._parameters)
+        size = CHUNK_CELLS // len(terms)
         in_chunks(table.n_rows, size, thread_count(self.n_jobs), fill)
         result *= scale
         result[[0, 2, 3]] += centre
@@ -210,6 +217,19 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _terms(chains: list[MixtureChain], each: int) -> tuple[Floats, Floats]:
+    """Return the parameters and log weights of some draws of each chain, end to end. A draw from
+    the prior stands for all of a draw's empty components."""
+    parameters, log_weights = [], []
+    for chain in chains:
+        draws, kernel = evenly(chain.snapshots, each), chain.sweeper.kernel
+        fresh = records.draw_parameters(kernel, np.zeros((len(draws), kernel.stats_size)), chain.key)
+        for draw, unseen in zip(draws, fresh, strict=True):
+            parameters += [draw.parameters, unseen]
+            log_weights.append(draw.log_weights)
+    return np.vstack(parameters), np.concatenate(log_weights)
 
 
 def _with_target(table: Table, y: Floats) -> Table:

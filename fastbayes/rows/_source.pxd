@@ -23,9 +23,12 @@ cdef class Rows:
     cdef readonly int width
     cdef tuple _arguments
     cdef Buffer _columns
+    cdef bint _adjacent
+    cdef const double[::1] _units
     cdef object _selection
     cdef const int64_t *_index
 
+    cdef void _fill(self, Tile *tile) noexcept nogil
     cdef void load(self, Tile *tile, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef void gather(self, Tile *tile, const int32_t *positions, Py_ssize_t count) noexcept nogil
 

@@ -12,14 +12,18 @@ from fastbayes.core._tile cimport PAD, TILE, padded
 
 cdef extern from *:
     """
-    #define FB_KERNELS "survey_kernels.h"
+    #define FB_KERNELS "source_kernels.h"
     #include "each_target.h"
     #define fb_survey_on(target, ...) (*FB_PICK(survey, target))(__VA_ARGS__)
+    #define fb_load_adjacent(target, ...) (*FB_PICK(load_adjacent, target))(__VA_ARGS__)
     """
     ctypedef struct Survey "fb_survey":
         double n_missing
 
     void fb_survey_on(int target, const char *values, int length, Survey *survey) nogil
+    void fb_load_adjacent(
+        int target, const Column *columns, int width, const double *units, Tile *tile
+    ) nogil
 
 cdef enum:
     SURVEY_ROWS = 512
@@ -74,6 +78,12 @@ cdef class Rows:
             if j == self.width - 1 or not 0 <= described[j].data - described[leader].data < 64:
                 leader = j
             described[leader].neighbours += 1
+            self._adjacent = j == 0 or (
+                self._adjacent and described[j].step == described[0].step
+                and described[j].is_float32 == described[0].is_float32
+                and described[j].data - described[j - 1].data == column.itemsize
+            )
+        self._units = np.append(centres, 1.0 / scales)
 
     def take(self, positions):
         """Return these rows, still in place."""
@@ -132,6 +142,13 @@ cdef class Rows:
         columns, centres, scales, owners = zip(*[(<Rows?>part)._arguments for part in parts])
         return Rows(sum(columns, ()), np.concatenate(centres), np.concatenate(scales), owners)
 
+    cdef void _fill(self, Tile *tile) noexcept nogil:
+        cdef const Column *columns = <Column *>self._columns.data
+        if self._adjacent:
+            fb_load_adjacent(target(), columns, self.width, &self._units[0], tile)
+        else:
+            load_tile(columns, self.width, tile)
+
     cdef void load(self, Tile *tile, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         """Load the rows from `first`, as many as a tile holds and no further than `stop`."""
         cdef Column *columns = <Column *>self._columns.data
@@ -139,7 +156,7 @@ cdef class Rows:
         tile.count = min(<Py_ssize_t>TILE, stop - first)
         for r in range(tile.count):
             tile.index[r] = self.source_row(first + r)
-        load_tile(columns, self.width, tile)
+        self._fill(tile)
         if self._index != NULL or self.width > 4:
             for r in range(first + TILE, min(first + 2 * TILE, stop)):
                 prefetch_row(columns, self.width, self.source_row(r))
@@ -151,7 +168,7 @@ cdef class Rows:
         tile.count = min(<Py_ssize_t>TILE, count)
         for r in range(tile.count):
             tile.index[r] = self.source_row(positions[r])
-        load_tile(columns, self.width, tile)
+        self._fill(tile)
         for r in range(TILE, min(<Py_ssize_t>(2 * TILE), count)):
             prefetch_row(columns, self.width, self.source_row(positions[r]))
 

@@ -11,7 +11,7 @@ from .table import Table
 
 
 def fingerprint_of_table(X: Any, table: Table) -> Fingerprint:
-    """``X`` is what the table was read from. A sparse matrix counts as one column of its entries."""
+    """``X`` is what the table was read from. A sparse matrix counts as one column of entries."""
     if table.sparse is not None:
         entries = table.sparse.data != 0
         return fingerprint((table.sparse.data + np.pi * table.sparse.indices)[entries])

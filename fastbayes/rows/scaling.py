@@ -71,7 +71,7 @@ class Scaling:
         )
 
     def _kept_columns(self, table: Table) -> list[NDArray[Any]]:
-        """A dropped column gives back a missing cell, where that is the only one in its relation."""
+        """A dropped column gives back a missing cell, if it is the only one in the relation."""
         columns = [table.columns[j] for j in self.kept]
         for at in np.flatnonzero(self.slopes.any(axis=0)) if table.n_missing.any() else ():
             slopes = self.slopes[:, at]

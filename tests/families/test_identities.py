@@ -66,7 +66,7 @@ def test_merging_equals_pooling(name, n, d, seed):
     assert_allclose(marginal(case, merged), case.log_marginal(np.arange(n)), rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize("d", [1, 3, 9])
+@pytest.mark.parametrize("d", [1, 3, 17])
 @pytest.mark.parametrize("name", CASES)
 def test_drawn_likelihoods_average_to_the_predictive(name, d):
     case = CASES[name](41, d, 5)
