@@ -10,7 +10,7 @@ import numpy as np
 
 from fastbayes.core._buffer cimport Buffer
 
-cdef double LOG_NEGLIGIBLE = -16.0  # of the largest weight
+cdef double LOG_NEGLIGIBLE = -20.0  # of the largest weight
 cdef double PEAK = 0.3989422804014327  # of the standard normal
 
 ctypedef struct Term:

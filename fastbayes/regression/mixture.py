@@ -155,7 +155,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
             """The chains may cut the curve into different pieces, if they agree on the curve."""
             if rhat([chain.trace["log_density"] for chain in chains]) < MOST_RHAT:
                 return True
-            parts = [_terms([chain], MOST_AVERAGED) for chain in chains]
+            parts = [_terms([chain], MOST_AVERAGED, False) for chain in chains]
             means, sds = np.stack([self._summarise(probes, *part, 0.0)[:2] for part in parts], 1)
             gaps = (means - means.mean(axis=0)) / sds.mean(axis=0)
             return bool(n_chains > 1 and np.sqrt(np.mean(gaps**2)) < MOST_DISAGREEMENT)
@@ -170,12 +170,17 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         self.converged_ = converged()
         self.n_components_ = float(np.mean([chain.trace["n_components"] for chain in chains]))
         each = max(int(min(MOST_AVERAGED, MOST_TERMS / self.n_components_)) // n_chains, 4)
-        self._parameters, self._log_weights = _terms(chains, each)
+        self._seen, self._unseen = _terms(chains, each, False), _terms(chains, each, True)
 
     def _conditional(self, X: Any, tail: float) -> Floats:
         check_is_fitted(self)
         table = read_table(self, X, reset=False).dense()
-        return self._summarise(table, self._parameters, self._log_weights, tail)
+        # The prior's tails are too heavy to have moments, so only intervals allow for it.
+        parameters, log_weights = self._seen
+        if tail > 0:
+            parameters = np.vstack([parameters, self._unseen[0]])
+            log_weights = np.append(log_weights, self._unseen[1])
+        return self._summarise(table, parameters, log_weights, tail)
 
     def _summarise(self, table: Table, terms: Floats, log_weights: Floats, tail: float) -> Floats:
         """Return the lines of `summarise`, in the units of y."""
@@ -219,16 +224,18 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _terms(chains: list[MixtureChain], each: int) -> tuple[Floats, Floats]:
-    """Return the parameters and log weights of some draws of each chain, end to end. A draw from
-    the prior stands for all of a draw's empty components."""
+def _terms(chains: list[MixtureChain], each: int, unseen: bool) -> tuple[Floats, Floats]:
+    """Return the parameters and log weights of some draws of each chain, end to end: of their
+    occupied components, or else of one draw from the prior for all the empty ones."""
     parameters, log_weights = [], []
     for chain in chains:
         draws, kernel = evenly(chain.snapshots, each), chain.sweeper.kernel
-        fresh = records.draw_parameters(kernel, np.zeros((len(draws), kernel.stats_size)), chain.key)
-        for draw, unseen in zip(draws, fresh, strict=True):
-            parameters += [draw.parameters, unseen]
-            log_weights.append(draw.log_weights)
+        log_weights += [draw.log_weights[-1:] if unseen else draw.log_weights[:-1] for draw in draws]
+        if unseen:
+            empty = np.zeros((len(draws), kernel.stats_size))
+            parameters.append(records.draw_parameters(kernel, empty, chain.key))
+        else:
+            parameters += [draw.parameters for draw in draws]
     return np.vstack(parameters), np.concatenate(log_weights)
 
 

@@ -25,7 +25,10 @@ def filled(X: Any, table: Table, rows: NDArray[np.intp], cells: NDArray[Any]) ->
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         columns = [_series(frame[:, int(j)], table, j, *hole) for j, hole in holes.items()]
-        return frame.clone().with_columns(columns).to_native()
+        result = frame.clone().with_columns(columns).to_native()
+        if nw.dependencies.is_pandas_like_dataframe(X):
+            result.columns = X.columns  # narwhals rebuilds the names, with another type
+        return result
     numeric = cells.dtype != object and not table.categories
     result = np.empty((table.n_rows, table.n_columns), np.float64 if numeric else object)
     for j in range(table.n_columns):
