@@ -4,7 +4,7 @@ import warnings
 
 import fastbayes as fb
 
-from ..workloads import tables
+from bench.workloads import tables
 
 
 def _fit(X, **options):

@@ -56,11 +56,12 @@ def penguins():
     for columns in (frame.columns[2:6], frame.columns[1:7]):
         seconds, model = timed(partial(fit, frame[columns]))
         score = adjusted_rand_score(frame.species, model.labels_)
-        yield f"{len(columns)} columns: {model.n_clusters_} clusters, ARI {score:.3f}, {seconds:.2f} s"
+        found = f"{model.n_clusters_} clusters, ARI {score:.3f}, {seconds:.2f} s"
+        yield f"{len(columns)} columns: {found}"
 
 
 def _latent_classes(train, test, n_classes=2):
-    """The best of five EM fits with add-one smoothing; returns the held-out mean log probability."""
+    """The held-out mean log probability under the best of five EM fits, smoothed by adding one."""
     import pandas as pd
 
     both = pd.concat([train, test])
@@ -108,7 +109,10 @@ def words():
 def fashion(n_train=60_000):
     X = labelled("fashion_pca32", most_rows=None)[0].astype(float)
     train, test = X[:n_train], X[60_000:]
-    (ours, model), (theirs, peer) = timed(lambda: fit(train)), timed(lambda: _variational(train, 30))
+    (ours, model), (theirs, peer) = (
+        timed(lambda: fit(train)),
+        timed(lambda: _variational(train, 30)),
+    )
     case, name = f"fashion_pca32, {n_train:,} rows", "BayesianGaussianMixture"
     yield Row(case, name, ours, theirs)
     note = f"one component: {-_finite(train, 1, n_draws=20).score(test):.2f}"

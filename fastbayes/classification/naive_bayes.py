@@ -111,8 +111,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         else:
             draft._data = data and self._data and self._data + data
         draft._admit(found, classes)
-        labels = np.searchsorted(draft.classes_, found).astype(np.int32)[labels]
-        draft._add(Batch(table, labels, len(draft.classes_), weights))
+        places = np.searchsorted(draft.classes_, found).astype(np.int32)
+        draft._add(Batch(table, places[labels], len(draft.classes_), weights))
         self.__dict__ = draft.__dict__
         return self
 

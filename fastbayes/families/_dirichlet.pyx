@@ -288,7 +288,7 @@ cdef class CategoricalKernel(DirichletKernel):
         for j in range(self.n_groups):
             at = self._outcome(cells[j], j)
             if at >= 0:
-                multiply(&product, (stats[PAD + at] - 1.0 + self.prior.data[at]) / (totals[j] - 1.0))
+                multiply(&product, (stats[PAD + at] - 1 + self.prior.data[at]) / (totals[j] - 1))
         return log_of(&product)
 
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:

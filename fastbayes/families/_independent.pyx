@@ -82,7 +82,9 @@ cdef class IndependentKernel(EllipticalKernel):
             for i in range(j + 1, d):
                 white[j] += root[i * self.stride + j] * white[i]
 
-    cdef double *_draw_mean(self, Record stats, const Ellipse *given, Stream *stream) noexcept nogil:
+    cdef double *_draw_mean(
+        self, Record stats, const Ellipse *given, Stream *stream
+    ) noexcept nogil:
         cdef double *mean = bias_of(self._ellipse)
         cdef int j
         self._condition_mean(stats, given, mean)

@@ -91,7 +91,7 @@ cdef class KnownSdKernel(AxesKernel):
         self._set_axes(predictive)
 
     cdef void score(self, Tile *tile, Record *parameters, int count, double *out) noexcept nogil:
-        cdef int j, k, row, d = self.n_columns
+        cdef int j, row, d = self.n_columns
         AxesKernel.score(self, tile, parameters, count, out)
         if not self.per_row:
             return
@@ -105,7 +105,7 @@ cdef class KnownSdKernel(AxesKernel):
             for row in range(TILE):
                 half_seen[row] += 0.0 if isnan(tile.columns[j * TILE + row]) else 0.5
         choice_kernels().log(log_weights, TILE)
-        for k in range(count):
+        for _ in range(count):
             for row in range(TILE):
                 out[row] = (out[row] + half_seen[row] * LOG_2PI) * weights[row]
                 out[row] += half_seen[row] * (log_weights[row] - LOG_2PI)

@@ -266,7 +266,9 @@ cdef class ProductKernel(Kernel):
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         cdef Part *part
         for part in self.parts[:self.n_parts]:
-            (<Kernel>part.kernel).sample_row(predictive + part.predictive, stream, row + part.column)
+            (<Kernel>part.kernel).sample_row(
+                predictive + part.predictive, stream, row + part.column
+            )
 
     cdef void fill(
         self, Tile *tile, int row, Record predictive, Stream *stream, double *out

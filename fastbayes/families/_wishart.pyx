@@ -1,6 +1,6 @@
 """A Gaussian with a full covariance under the normal-inverse-Wishart prior.
 
-    covariance ~ InvWishart(dof, scale)     mean ~ N(0, covariance / kappa)     x ~ N(mean, covariance)
+    covariance ~ InvWishart(dof, scale)   mean ~ N(0, covariance / kappa)   x ~ N(mean, covariance)
 
 Given n rows with mean m and scatter S, kappa and dof rise by n, and the scale becomes
 
@@ -11,7 +11,8 @@ that it was rounded from, which multiplies its likelihood by exp(-trace(D covari
 
 The learned prior, on standardised columns and with excess = dof - d + 1, has a diagonal scale:
 
-    log(excess / d) ~ N(0, 1.5^2)    scale_j ~ Exponential(mean 0.3 excess)    kappa ~ Gamma(1/2, rate 1/2)
+    log(excess / d) ~ N(0, 1.5^2)    scale_j ~ Exponential(mean 0.3 excess)
+    kappa ~ Gamma(1/2, rate 1/2)
 """
 
 from libc.math cimport M_LN2, exp, fmax, log, sqrt

@@ -32,7 +32,8 @@ cdef int _read_terms(
         precision = max(precision, 1e-14 * fabs(scores[1, k, row]))
         height = log_weights[k] + scores[1, k, row] + 0.5 * slope * slope / precision
         if height > highest + 2 * LOG_NEGLIGIBLE:
-            terms[count] = Term(height - 0.5 * log(precision), slope / precision, sqrt(1 / precision))
+            height -= 0.5 * log(precision)
+            terms[count] = Term(height, slope / precision, sqrt(1.0 / precision))
             highest = max(highest, terms[count].weight)
             count += 1
     cdef int n_kept = 0

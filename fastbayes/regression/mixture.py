@@ -195,10 +195,7 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
 
         def fill(chunk: slice) -> None:
             positions = np.arange(chunk.start, chunk.stop)
-            scores = [
-                records.scores(kernel, rows.take(positions), terms, False)
-                for rows in probes
-            ]
+            scores = [records.scores(kernel, rows.take(positions), terms, False) for rows in probes]
             result[:, chunk] = summarise(np.array(scores), log_weights, tail)
 
         size = CHUNK_CELLS // len(terms)
@@ -230,7 +227,9 @@ def _terms(chains: list[MixtureChain], each: int, unseen: bool) -> tuple[Floats,
     parameters, log_weights = [], []
     for chain in chains:
         draws, kernel = evenly(chain.snapshots, each), chain.sweeper.kernel
-        log_weights += [draw.log_weights[-1:] if unseen else draw.log_weights[:-1] for draw in draws]
+        log_weights += [
+            draw.log_weights[-1:] if unseen else draw.log_weights[:-1] for draw in draws
+        ]
         if unseen:
             empty = np.zeros((len(draws), kernel.stats_size))
             parameters.append(records.draw_parameters(kernel, empty, chain.key))

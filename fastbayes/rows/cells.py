@@ -49,8 +49,8 @@ def _series(series: Any) -> Column:
             values = np.where(series.is_null().to_numpy(), np.nan, values).astype(np.float64)
         return _vector(series.name, values)
     if hasattr(native, "cat") and hasattr(native.cat, "codes"):
-        labels = as_labels(native.cat.categories.tolist())
-        return recode(native.cat.codes.to_numpy(), np.arange(len(labels)), np.float32), labels
+        levels = as_labels(native.cat.categories.tolist())
+        return recode(native.cat.codes.to_numpy(), np.arange(len(levels)), np.float32), levels
     if hasattr(native, "factorize") and dtype != nw.Object:
         codes, labels = native.factorize()
         return _coded(series.name, codes, labels.tolist())

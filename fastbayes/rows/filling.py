@@ -19,12 +19,12 @@ def rows_with_holes(table: Table) -> NDArray[np.intp]:
 def filled(X: Any, table: Table, rows: NDArray[np.intp], cells: NDArray[Any]) -> Any:
     """``cells`` has a line for each of ``rows``. A data frame stays one; all else is an array."""
     holes = {}
-    for j in np.flatnonzero(table.n_missing):
+    for j in np.flatnonzero(table.n_missing).tolist():
         missing = np.isnan(table.columns[j][rows])
         holes[j] = (rows[missing], cells[missing, j])
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
-        columns = [_series(frame[:, int(j)], table, j, *hole) for j, hole in holes.items()]
+        columns = [_series(frame[:, j], table, j, *hole) for j, hole in holes.items()]
         result = frame.clone().with_columns(columns).to_native()
         if nw.dependencies.is_pandas_like_dataframe(X):
             result.columns = X.columns  # narwhals rebuilds the names, with another type

@@ -44,7 +44,7 @@ class _Column:
 def profile_columns(table: Table, drop_dependent: bool = True) -> Profile:
     """Constant columns are always dropped, unless there is no other."""
     sample = table.read(spread_sample(table.n_rows, SAMPLE_SIZE))
-    varying = np.flatnonzero(table.high > table.low)
+    varying = np.flatnonzero(table.high > table.low).tolist()
     if len(varying) == 0:
         return _profile_of_one_point(table.low)
     n_distinct = len(first_occurrences(sample))

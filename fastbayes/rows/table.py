@@ -65,7 +65,7 @@ class Table:
         low, high = np.zeros(d), np.zeros(d)
         np.minimum.at(low, columns, values)
         np.maximum.at(high, columns, values)
-        total = np.bincount(columns, values, d)
+        total = np.bincount(columns, values, d).astype(np.float64)
         n_missing = np.bincount(matrix.indices[~seen], minlength=d)
         whole = np.bincount(columns[values != np.rint(values)], minlength=d) == 0
         names = tuple(range(d))

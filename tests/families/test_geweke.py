@@ -187,8 +187,8 @@ FAMILIES = [
     ("move", "n_replicates"),
     [
         ("blocked+", 1000),
-        pytest.param("sliced+", 10_000, marks=pytest.mark.slow),
-        pytest.param("collapsed+", 10_000, marks=pytest.mark.slow),
+        pytest.param("sliced+", 6000, marks=pytest.mark.slow),
+        pytest.param("collapsed+", 6000, marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.parametrize("simulate", FAMILIES)

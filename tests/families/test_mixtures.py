@@ -55,6 +55,7 @@ def test_every_family_finds_its_groups(name, tmp_path):
     assert "Family:" in model.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["diag", "tied", "student_t", "holes", "categorical", "mixed"])
 def test_large_tables_and_finite_weights(name):
     family, X, labels = tables.family_table(name, 6000, d=20, K=4)
@@ -157,6 +158,7 @@ def test_few_rows_of_many_columns():
     assert adjusted_rand_score(labels, model.labels_) == 1 and "diagonal" in model.summary()
 
 
+@pytest.mark.slow
 def test_a_wide_sparse_matrix_is_never_written_out():
     rng, labels = np.random.default_rng(0), np.arange(3000) % 2
     words = (rng.integers(15, size=(3000, 12)) + 90_000 * labels[:, None]).ravel()
@@ -197,8 +199,13 @@ def test_units_do_not_matter(covariance, change):
     assert adjusted_rand_score(labels[1:], fit(change(X), family).labels_[1:]) > 0.98
 
 
-@pytest.mark.parametrize("family", ["student_t", "poisson", "exponential", "categorical", "multinomial",
-                                    *map(fb.families.Gaussian, ["diag", "spherical", "tied"])])  # fmt: skip
+@pytest.mark.parametrize(
+    "family",
+    [
+        *("student_t", "poisson", "exponential", "categorical", "multinomial"),
+        *map(fb.families.Gaussian, ["diag", "spherical", "tied"]),
+    ],
+)
 @pytest.mark.parametrize("X", [[[1, 2]], [[0, 0]] * 6, [[1, 2], [np.nan, np.nan], [3, 0]]])
 def test_tiny_tables(family, X):
     model = fit(X, family)

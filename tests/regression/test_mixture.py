@@ -31,8 +31,9 @@ def test_the_conditional_of_a_known_mixture(tail):
     terms = stats.norm(rng.normal(0, 5, (4, 50)), rng.lognormal(0, 2, (4, 50)))
     scores = np.array([terms.logpdf(y) + np.log(weights) - 7 for y in (-1, 0, 1)])
     mean, sd, low, high = summarise(scores, np.zeros(4), tail)
-    assert_allclose(mean, (weights * terms.mean()).sum(axis=0), atol=1e-6)
-    assert_allclose(sd**2 + mean**2, (weights * terms.moment(2)).sum(axis=0), rtol=1e-6)
+    # A parabola loses 1e-16 mean^4 / sd^2 of a weight, which here reaches 1e-5.
+    assert_allclose(mean, (weights * terms.mean()).sum(axis=0), atol=1e-4)
+    assert_allclose(sd**2 + mean**2, (weights * terms.moment(2)).sum(axis=0), rtol=1e-4)
     assert_allclose((weights * [terms.cdf(low), terms.sf(high)]).sum(axis=1), tail, rtol=2e-3)
 
 
