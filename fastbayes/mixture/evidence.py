@@ -49,6 +49,8 @@ LEAST_HARDNESS = 0.3  # of the mean, since a pilot can miss a slow rung
 # In multiply-adds, over all walks.
 USUAL_WORK = 1.5e11
 MOST_WORK = 5e12
+STICK_WORK = 5000  # in each sweep of a truncated prior
+LOG_GAMMA_WORK = 400  # counts need one for each cell, and several for each statistic
 
 
 def log_evidence(mixture: "Mixture", effort: float = 1.0) -> Estimate:
@@ -106,10 +108,15 @@ def _passage(mixture: "Mixture", rows: Rows, fitted: Positions, effort: float) -
     if 0 < weight_prior().limit <= labels.max():
         raise ValueError("The mixture's parameters have changed since it was fitted; fit it again.")
     kernel = model.kernel(rows)
-    collapsed = kernel.collapsible and not isinstance(weight_prior(), TruncatedSticks)
+    n_sticks = weight_prior().limit if isinstance(weight_prior(), TruncatedSticks) else 0
+    collapsed = kernel.collapsible and not n_sticks
     n_components = math.ceil(mixture.draws_["n_components"].mean())
     counts = rungs(rows.count, FINENESS)
     works = np.array([sweep_work(kernel, n, min(n + 1, n_components), collapsed) for n in counts])
+    works += STICK_WORK * n_sticks
+    if len(model.continuous) == 0:
+        n_cells = min(kernel.n_columns, kernel.score_cost / 2)
+        works += LOG_GAMMA_WORK * (counts * n_cells + 4 * n_components * kernel.stats_size)
     if (least := (N_WALKS + N_PILOT_WALKS) * FEWEST_SWEEPS * works.sum()) > MOST_WORK * effort:
         raise ValueError(
             f"The evidence of {rows.count:,} rows, {kernel.n_columns:,} columns and {n_components} "
