@@ -1,4 +1,4 @@
-from ..workloads.mixture_evidence import fitted
+from bench.workloads.mixture_evidence import fitted
 
 
 class Evidence:

@@ -1,8 +1,7 @@
 import matplotlib.pyplot as plt
 
 import fastbayes as fb
-
-from ..workloads.mixtures import mix
+from bench.workloads.mixtures import mix
 
 
 class MillionRows:

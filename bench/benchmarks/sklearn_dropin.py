@@ -1,6 +1,5 @@
+from bench.workloads.mixtures import mix
 from fastbayes.dropin.sklearn import BayesianGaussianMixture
-
-from ..workloads.mixtures import mix
 
 
 class Fit:

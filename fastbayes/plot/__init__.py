@@ -10,3 +10,6 @@ if find_spec("matplotlib") is None:
     )
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+# Bound now, or importing the module of the same name would hide the function.
+posterior = __getattr__("posterior")

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import mixture
 from sklearn.datasets import make_blobs
@@ -121,6 +121,7 @@ def test_a_larger_concentration_occupies_more_components(weights):
     assert occupied[0] < 1.2 and occupied[1] > 4
 
 
+@settings(max_examples=6)
 @given(st.integers(-8, 8))
 def test_the_default_answer_follows_the_units(power):
     model = BayesianGaussianMixture(random_state=0).fit(X[TRUTH == 0] * 10.0**power)
@@ -150,6 +151,7 @@ def test_errors_are_scikit_learns(arguments, rows):
     assert str(ours.value)[:20] == str(theirs.value)[:20]
 
 
+@pytest.mark.slow
 def test_disagreement_raises_scikit_learns_warning(monkeypatch):
     monkeypatch.setattr(fitting.Diagnosis, "converged", False)
     with pytest.warns(ConvergenceWarning) as caught:

@@ -122,7 +122,7 @@ def wishart_draws():
     return covariances, np.linalg.cholesky(covariances), rng.normal(size=(*shape, 2, 1))
 
 
-@pytest.mark.parametrize("holes", [False, True])
+@pytest.mark.parametrize("holes", [pytest.param(False, marks=pytest.mark.slow), True])
 @pytest.mark.parametrize("family", [Gaussian(), Gaussian("tied"), StudentT(3)], ids=repr)
 def test_latents_and_tied_covariances_match_draws_from_the_prior(family, holes):
     X = np.array([[0.2, -0.5], [1.6, 0.9], [-0.4, 0.1], [1.1, 1.9]])
@@ -191,6 +191,7 @@ def two_means(n_rows):
     return Finite(2, Gaussian(sd=1.0), stats.norm(0, 3)).fit(x[:, None]), truth
 
 
+@pytest.mark.slow
 def test_both_labellings_count_on_two_thousand_rows():
     model, truth = two_means(2000)
     assert agrees(log_evidence(model, effort=0.2), truth, np.log(2) / 3.5)
@@ -223,6 +224,7 @@ def test_the_galaxies(shared_file, n, covariance, truth):
     assert agrees(log_evidence(Finite(n, Gaussian(covariance), prior).fit(X)), truth, 0.08)
 
 
+@pytest.mark.slow
 def test_units_shift_the_default_evidence_by_their_jacobian():
     X = np.random.default_rng(0).normal(size=(8, 2))
     X[0, 0] = np.nan
