@@ -53,9 +53,9 @@ def sweep_work(kernel: Kernel, n_rows: float, n_components: int, collapsed: bool
 
 
 def split_merge_attempts(counts: Floats, share: float = 1.0) -> float:
-    """Attempts per sweep: about half of its time on small data, where they drive the mixing, and a
-    few hundredths on large data, where few are accepted. A sweep visits `share` of the rows."""
+    """Attempts per sweep: about half of its time on small data, where they drive the mixing, and
+    a fiftieth on large data, where few are accepted. A sweep visits `share` of the rows."""
     n_rows, weights = counts.sum(), counts / counts.sum()
-    effort = share * max(0.015, min(0.5, 1000 / n_rows))
+    effort = share * max(0.007, min(0.5, 1000 / n_rows))
     row_share = 2 * np.sum(weights**3) + 0.04 * np.sum(weights**2) + 16 / n_rows
     return float(min(effort * (len(counts) + 10) / (25 * row_share), len(counts)))
