@@ -12,6 +12,7 @@ ctypedef struct Anchor:
     int slot
     double log_weight
     double peak
+    double slack
     Drift tolerance
 
 # Rows waiting to be scored.
@@ -50,6 +51,7 @@ cdef class Screen:
     cdef Buffer _cache
     cdef Buffer _departed
     cdef Buffer _trial
+    cdef Buffer _slacks
     cdef Buffer _levels
     cdef Buffer _homes
 

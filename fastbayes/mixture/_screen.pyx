@@ -34,13 +34,15 @@ cdef enum:
     HIGHEST_LEVEL = 200
     MOST_SLOTS = 65535
     N_TRIAL_DRAWS = 6
+    CENTRED_ROWS = 100  # with fewer, the prior keeps the centre from the rows' own estimate
     N_TRIAL_TILES = 64
-    SHORT_LIFE = 24  # sweeps; a build costs about as much as a dense one
+    SHORT_LIFE = 48  # sweeps; a build costs about as much as a dense one
     FIRST_PAUSE = 16
     LONGEST_PAUSE = 1024
 
 # Visits are scattered, so past this share of the rows a dense sweep is faster.
 cdef double LARGEST_SHARE = 0.45
+cdef double MARGIN = 1.4
 
 cdef const ChoiceKernels *choice = choice_kernels()
 
@@ -60,20 +62,27 @@ cdef class Screen:
     def __init__(self, Labelling data, Atoms atoms, bint forced):
         self.data, self.atoms, self.forced = data, atoms, forced
         self.components, self.kernel = data.components, data.kernel
-        self.slack, self.share, self.next_pause = 1.4, 1.0, FIRST_PAUSE
+        self.slack, self.share, self.next_pause = 1.5, 1.0, FIRST_PAUSE
         self._anchors, self._reference, self._listed = Buffer(), Buffer(), Buffer()
         self._zeros, self._places, self._cache = Buffer(), Buffer(), Buffer()
-        self._departed, self._trial = Buffer(), Buffer(self.kernel.parameters_size)
+        self._departed, self._slacks = Buffer(), Buffer()
+        self._trial = Buffer(self.kernel.parameters_size + self.kernel.stats_size)
         self._levels, self._homes = Buffer(), Buffer()
 
+    @property
+    def pays(self):
+        return self.forced or self.share <= LARGEST_SHARE
+
     def state(self):
-        numbers = [
-            self.slack, self.share, self.n_anchors, self.span, self.age, self.pause, self.next_pause
-        ]
-        return numbers, [array.copy() for array in self._arrays()]
+        numbers = [self.share, self.n_anchors, self.span, self.age, self.pause, self.next_pause]
+        slacks = [self._slacks.data[slot] for slot in range(self._slacks.size)]
+        return [*numbers, *slacks], [array.copy() for array in self._arrays()]
 
     def restore(self, numbers, arrays):
-        self.slack, self.share, n_anchors, self.span, self.age, self.pause, self.next_pause = numbers
+        self.share, n_anchors, self.span, self.age, self.pause, self.next_pause = numbers[:6]
+        self._slacks.reserve(len(numbers))
+        for slot, slack in enumerate(numbers[6:]):
+            self._slacks.data[slot] = slack
         self._reserve_anchors(n_anchors)
         self._reserve_rows()
         for own, given in zip(self._arrays(), arrays):
@@ -121,8 +130,6 @@ cdef class Screen:
         for slot in range(self.atoms.count):
             self._places.integers()[self.atoms.slots[slot]] = slot
         if not self._holds():
-            if self.n_anchors and self.age < SHORT_LIFE and not self.forced:
-                self.slack *= 1.3
             self._choose_reference(stream)
             self.share = self._estimate_share()
             if self.share > LARGEST_SHARE and not self.forced:
@@ -154,9 +161,13 @@ cdef class Screen:
     # The reference point
 
     cdef bint _holds(self) noexcept nogil:
+        """An atom that nears its tolerance soon after a build gets more slack next time."""
         cdef int at
         cdef Anchor *anchor
         cdef Drift drift
+        cdef double *slacks = self._slacks.data
+        cdef double used
+        cdef bint holds = True
         if self.n_anchors != self.atoms.n_large or self.span > self.components.span:
             return False
         for at in range(self.n_anchors):
@@ -167,32 +178,44 @@ cdef class Screen:
                 self._listed.records()[at], self.components.parameters(anchor.slot)
             )
             drift.offset += fabs(self.components.log_weights[anchor.slot] - anchor.log_weight)
-            if not (
-                drift.slope <= anchor.tolerance.slope and drift.offset <= anchor.tolerance.offset
-            ):
-                return False
-        return True
+            holds &= drift.slope <= anchor.tolerance.slope and drift.offset <= anchor.tolerance.offset
+            if self.age < SHORT_LIFE and self.slack >= 1.0:
+                used = max(drift.slope / anchor.tolerance.slope, drift.offset / anchor.tolerance.offset)
+                slacks[anchor.slot] = max(slacks[anchor.slot], MARGIN * min(used, 2.0) * anchor.slack)
+        return holds
 
     cdef int _choose_reference(self, Stream *stream) except -1 nogil:
+        """The reference is the centre of each atom's conditional posterior, and the tolerance is
+        measured on a few fresh draws."""
         cdef int at, slot, count = self.atoms.n_large
         cdef Py_ssize_t size = self.kernel.parameters_size
         cdef double *reference
+        cdef double *trial = self._trial.data
+        cdef double *sharpened = trial + size
+        cdef double factor
         cdef Drift drift, most
         self._reserve_anchors(count)
+        self._slacks.reserve(self.components.span)
         self.span = 0
         for at in range(count):
             slot, reference = self.atoms.slots[at], self._reference.data + at * size
             memcpy(reference, self.components.parameters(slot), size * sizeof(double))
-            memcpy(self._trial.data, reference, size * sizeof(double))
+            memcpy(trial, reference, size * sizeof(double))
+            if self.components.count(slot) >= CENTRED_ROWS:
+                memcpy(sharpened, self.components.stats(slot), self.kernel.stats_size * sizeof(double))
+                self.kernel.temper(sharpened, 100.0)
+                self.kernel.draw(sharpened, reference, stream)
             most = Drift(0.0, 0.0)
             for _ in range(N_TRIAL_DRAWS):
-                self.kernel.draw(self.components.stats(slot), self._trial.data, stream)
-                drift = self.kernel.drift(reference, self._trial.data)
+                self.kernel.draw(self.components.stats(slot), trial, stream)
+                drift = self.kernel.drift(reference, trial)
                 most = Drift(max(most.slope, drift.slope), max(most.offset, drift.offset))
             most.offset += 4.0 / sqrt(self.components.count(slot) + 1.0)
+            factor = max(self.slack, self._slacks.data[slot])
+            drift = self.kernel.drift(reference, self.components.parameters(slot))
             self.anchors[at] = Anchor(
-                slot, self.components.log_weights[slot], self.kernel.peak(reference),
-                Drift(self.slack * most.slope, self.slack * most.offset),
+                slot, self.components.log_weights[slot], self.kernel.peak(reference), factor,
+                Drift(max(factor * most.slope, drift.slope), max(factor * most.offset, drift.offset)),
             )
             self.span = max(self.span, slot + 1)
         return 0

@@ -20,7 +20,7 @@ cdef class Sweeper:
     cdef readonly WeightPrior prior
     cdef readonly Labelling data
     cdef readonly Atoms atoms
-    cdef readonly Screen screen
+    cdef public Screen screen
     cdef public bint collapsed
     cdef public bint moves_labels
     cdef public double attempts

@@ -15,7 +15,7 @@ from .search import search
 
 N_PROBES = 256
 WARM_UP_WORK = 4e9
-FEWEST_WARM_UP = 20
+FEWEST_WARM_UP = 10
 MOST_WARM_UP = 400
 MOST_SNAPSHOTS = 128
 FEWEST_SNAPSHOTS = 8
@@ -25,6 +25,8 @@ MOST_LABELLED_ROWS = 5000
 # An atom is small below this weight, and below this many rows.
 SMALL_WEIGHT = 1 / 2048
 SMALL_ROWS = 512
+STEADY_ROWS = 40  # per parameter, for a component that moves little enough to be screened
+FEWEST_LARGE_ROWS = 100
 MOST_VISIBLE_SCREENED = 1 / 32
 
 
@@ -82,31 +84,41 @@ class MixtureChain:
             if n_sweeps is None:
                 n_sweeps = int(np.clip(WARM_UP_WORK / self.work, FEWEST_WARM_UP, MOST_WARM_UP))
             self.sweeper.run(n_sweeps // 2, 1.0)
-            self._fix_attempts()
+            self._revise_moves()
             self.sweeper.run(n_sweeps - n_sweeps // 2, 1.0)
 
     def _fix_moves(self) -> None:
         self.sweeper.collapsed = self.plan.collapsed
-        if self._fix_slices(self.plan.rows.count):
+        if self._fix_slices(self.plan.screen):
             self.sweeper.use_screen(forced=self.plan.screen is True)
-        self._fix_attempts()
+            self.sweeper.attempts = 0.0  # until the screen shows what a sweep costs
+            self.sweeper.run(1)
+        self._revise_moves()
 
-    def _fix_slices(self, n_rows: int) -> bool:
-        """Return whether sweeps of this many rows are screened."""
-        plan, atoms, weights = self.plan, self.sweeper.atoms, self.counts / self.counts.sum()
-        wanted = n_rows >= FEWEST_SCREENED_ROWS if plan.screen == "auto" else plan.screen
-        if not wanted or plan.collapsed or not self.sweeper.kernel.bounded:
-            atoms.small = min(SMALL_WEIGHT, SMALL_ROWS / n_rows)
+    def _revise_moves(self) -> None:
+        screen = self.sweeper.screen
+        if screen is not None and not screen.pays:
+            self.sweeper.screen = None
+            self._fix_slices(False)
+        self.sweeper.attempts = split_merge_attempts(self.counts, self._visited())
+
+    def _fix_slices(self, screen: bool | str) -> bool:
+        """Return whether the sweeps are screened."""
+        n_rows, atoms, kernel = self.plan.n_rows, self.sweeper.atoms, self.sweeper.kernel
+        wanted = n_rows >= FEWEST_SCREENED_ROWS if screen == "auto" else screen
+        if not wanted or self.plan.collapsed or not kernel.bounded:
+            atoms.small, atoms.most_visible = min(SMALL_WEIGHT, SMALL_ROWS / n_rows), 1.0
             return False
-        atoms.small = min(SMALL_ROWS / n_rows, 0.25 / len(weights))
+        weights = self.counts / self.counts.sum()
+        steady_rows = max(SMALL_ROWS, STEADY_ROWS * kernel.score_cost)
+        atoms.small = min(steady_rows / n_rows, 0.25 / len(weights))
         atoms.most_visible = MOST_VISIBLE_SCREENED
         # A weight that hovers at the threshold would rebuild the screen at every crossing.
-        while (np.abs(np.log(weights / atoms.small)) < 0.3).any():
-            atoms.small /= 2
+        while (np.abs(weights - atoms.small) < 6 * np.sqrt(atoms.small / n_rows)).any():
+            if atoms.small * n_rows < FEWEST_LARGE_ROWS:
+                break
+            atoms.small *= 0.95
         return True
-
-    def _fix_attempts(self) -> None:
-        self.sweeper.attempts = split_merge_attempts(self.counts, self._visited())
 
     def draw(self, n_draws: int, control: Control) -> None:
         self.n_asked += n_draws

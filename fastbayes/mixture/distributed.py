@@ -94,11 +94,11 @@ class RemoteChain(MixtureChain):
         sweeper = self.sweeper
         sweeper.use_data(RemoteLabelling(sweeper.data, self.plan.n_rows, self._exchange))
         sweeper.collapsed, sweeper.attempts = False, 0.0
-        self.screen = (self.plan.screen is True) if self._fix_slices(self.plan.n_rows) else None
+        self.screen = (self.plan.screen is True) if self._fix_slices(self.plan.screen) else None
         self.few = max(4 * sweeper.atoms.small * self.plan.n_rows, FEWEST_STRAY_ROWS)
         sweeper.reassign()
 
-    def _fix_attempts(self) -> None:
+    def _revise_moves(self) -> None:
         pass
 
     def _visited(self) -> float:

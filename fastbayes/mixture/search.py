@@ -24,6 +24,7 @@ from .plan import MOST_COLLAPSED_ROWS, Plan, split_merge_attempts, sweep_work
 
 FIRST_STAGE_ROWS = 1000
 GROWTH = 4
+SIZEABLE_ROWS = 200
 PIECE_ROWS = 12
 FEWEST_PIECES = 40
 RESTART_WORK = 1e9
@@ -73,6 +74,12 @@ def _n_components(sweeper: Sweeper) -> int:
     return int(np.count_nonzero(sweeper.components.counts()))
 
 
+def _n_sizeable(sweeper: Sweeper) -> int:
+    """Components of a few rows come and go at every sweep, and are no sign of progress."""
+    counts = sweeper.components.counts()
+    return int(np.sum(counts > min(counts[counts > 0].mean() / 10, SIZEABLE_ROWS)))
+
+
 def _stages(rows: Rows, key: int) -> list[Rows]:
     sizes = [rows.count]
     while sizes[-1] > max(2 * FIRST_STAGE_ROWS, min(60 * rows.width, MOST_COLLAPSED_ROWS)):
@@ -113,12 +120,14 @@ def improve(sweeper: Sweeper, limit: int) -> int:
         if sweeper.data.control.hurried:
             break
         _relax(sweeper, effort)
-        n_splits = _split(sweeper)
+        before = _n_sizeable(sweeper)
+        _split(sweeper)
+        n_splits = _n_sizeable(sweeper) - before
         if n_splits:
             _relax(sweeper, effort)
-        n_merges, count = _merge(sweeper), _n_components(sweeper)
-        all_splits += n_splits
-        settled = abs(n_splits - n_merges) <= count // 50 and n_splits <= 1 + count // 20
+        _merge(sweeper)
+        count, all_splits = _n_sizeable(sweeper), all_splits + n_splits
+        settled = abs(count - before) <= count // 50 and n_splits <= 1 + count // 20
         if settled or 0 < limit < count:
             break
     _reduce(sweeper, limit)
@@ -132,24 +141,21 @@ def _relax(sweeper: Sweeper, effort: int) -> None:
     sweeper.run(int(np.clip(STEP_WORK / work, 1 + effort, 25)), rows.count / rows.source_count)
 
 
-def _split(sweeper: Sweeper) -> int:
-    """Split each component, and its halves in turn. Return the number of splits."""
+def _split(sweeper: Sweeper) -> None:
+    """Split each component, and its halves in turn."""
     greedy = Greedy(sweeper.data, sweeper.prior, sweeper.next_key())
-    waiting, n_splits = np.flatnonzero(sweeper.components.counts()).tolist(), 0
+    waiting = np.flatnonzero(sweeper.components.counts()).tolist()
     while waiting and not sweeper.data.control.hurried:
         slot = waiting.pop(0)
         if (new := greedy.split(slot)) is not None:
             waiting += [slot, new]
-            n_splits += 1
     sweeper.settle()
-    return n_splits
 
 
-def _merge(sweeper: Sweeper) -> int:
+def _merge(sweeper: Sweeper) -> None:
     """Try the likeliest pairs, and then the pairs that involve a merged component."""
     greedy = Greedy(sweeper.data, sweeper.prior, sweeper.next_key())
     changed = np.flatnonzero(sweeper.components.counts()).tolist()
-    before = len(changed)
     while changed and not sweeper.data.control.hurried:
         pairs, changed, gone = _likeliest_pairs(sweeper, greedy, changed), [], set()
         for bound, kept, other in pairs:
@@ -157,7 +163,6 @@ def _merge(sweeper: Sweeper) -> int:
                 changed.append(kept)
                 gone |= {kept, other}
     sweeper.settle()
-    return before - _n_components(sweeper)
 
 
 def _reduce(sweeper: Sweeper, limit: int) -> None:
