@@ -78,7 +78,7 @@ cdef class Atoms:
         return 0
 
     cdef int predict(self, double log_new, double discount) except -1 nogil:
-        """For warm-up: the components' predictives, and one new component that takes the misfits."""
+        """For warm-up: the components' predictives, and one new component for the misfits."""
         cdef int slot, new = self.components.free_slot(0)
         cdef Py_ssize_t size = self.components.kernel.predictive_size
         cdef double count

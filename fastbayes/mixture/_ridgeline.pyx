@@ -47,7 +47,8 @@ cdef class Landscape:
     def __init__(self, log_weights, means, const double[:, :, :] covariances):
         self.count, self.d = means.shape
         cdef int i, j, k, d = self.d, stride = padded(self.d), size = ellipse_size(self.d)
-        self.log_weights, self.means = np.ascontiguousarray(log_weights), np.ascontiguousarray(means)
+        self.log_weights = np.ascontiguousarray(log_weights)
+        self.means = np.ascontiguousarray(means)
         self.ellipses, self.listed = Buffer(<Py_ssize_t>self.count * size), Buffer(self.count)
         self.matrix, self.whitener = Buffer(d * stride), Buffer(d * stride)
         self.vectors, self.points = Buffer(2 * stride), Buffer(d * TILE)

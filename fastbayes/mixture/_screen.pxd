@@ -60,7 +60,9 @@ cdef class Screen:
     cdef int assign(self, uint64_t key, Stream *stream) except -1 nogil
     cdef bint _holds(self) noexcept nogil
     cdef int _choose_reference(self, Stream *stream) except -1 nogil
-    cdef void _bound_tile(self, Desk *desk, Py_ssize_t first, uint8_t *levels, int32_t *homes) noexcept nogil
+    cdef void _bound_tile(
+        self, Desk *desk, Py_ssize_t first, uint8_t *levels, int32_t *homes
+    ) noexcept nogil
     cdef double _estimate_share(self) noexcept nogil
     cdef int _build(self) except -1 nogil
     cdef void _build_block(self, int block, Desk *desk) noexcept nogil

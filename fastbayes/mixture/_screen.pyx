@@ -1,4 +1,4 @@
-"""Screened sweeps: the same Gibbs step as the dense sweep, at a cost that follows the rows in doubt.
+"""Screened sweeps: the Gibbs step of the dense sweep, at a cost that follows the rows in doubt.
 
 At large n the parameters barely move, and most rows all but surely go to one component, their
 home. While the large atoms stay within a tolerance of a reference point, a row's chance of going
@@ -164,7 +164,7 @@ cdef class Screen:
         """An atom that nears its tolerance soon after a build gets more slack next time."""
         cdef int at
         cdef Anchor *anchor
-        cdef Drift drift
+        cdef Drift drift, most
         cdef double *slacks = self._slacks.data
         cdef double used
         cdef bint holds = True
@@ -178,10 +178,11 @@ cdef class Screen:
                 self._listed.records()[at], self.components.parameters(anchor.slot)
             )
             drift.offset += fabs(self.components.log_weights[anchor.slot] - anchor.log_weight)
-            holds &= drift.slope <= anchor.tolerance.slope and drift.offset <= anchor.tolerance.offset
+            most = anchor.tolerance
+            holds &= drift.slope <= most.slope and drift.offset <= most.offset
             if self.age < SHORT_LIFE and self.slack >= 1.0:
-                used = max(drift.slope / anchor.tolerance.slope, drift.offset / anchor.tolerance.offset)
-                slacks[anchor.slot] = max(slacks[anchor.slot], MARGIN * min(used, 2.0) * anchor.slack)
+                used = min(max(drift.slope / most.slope, drift.offset / most.offset), 2.0)
+                slacks[anchor.slot] = max(slacks[anchor.slot], MARGIN * used * anchor.slack)
         return holds
 
     cdef int _choose_reference(self, Stream *stream) except -1 nogil:
@@ -191,6 +192,7 @@ cdef class Screen:
         cdef Py_ssize_t size = self.kernel.parameters_size
         cdef double *reference
         cdef double *trial = self._trial.data
+        cdef size_t stats_bytes = self.kernel.stats_size * sizeof(double)
         cdef double *sharpened = trial + size
         cdef double factor
         cdef Drift drift, most
@@ -202,7 +204,7 @@ cdef class Screen:
             memcpy(reference, self.components.parameters(slot), size * sizeof(double))
             memcpy(trial, reference, size * sizeof(double))
             if self.components.count(slot) >= CENTRED_ROWS:
-                memcpy(sharpened, self.components.stats(slot), self.kernel.stats_size * sizeof(double))
+                memcpy(sharpened, self.components.stats(slot), stats_bytes)
                 self.kernel.temper(sharpened, 100.0)
                 self.kernel.draw(sharpened, reference, stream)
             most = Drift(0.0, 0.0)
@@ -213,9 +215,10 @@ cdef class Screen:
             most.offset += 4.0 / sqrt(self.components.count(slot) + 1.0)
             factor = max(self.slack, self._slacks.data[slot])
             drift = self.kernel.drift(reference, self.components.parameters(slot))
+            most.slope = max(factor * most.slope, drift.slope)
+            most.offset = max(factor * most.offset, drift.offset)
             self.anchors[at] = Anchor(
-                slot, self.components.log_weights[slot], self.kernel.peak(reference), factor,
-                Drift(max(factor * most.slope, drift.slope), max(factor * most.offset, drift.offset)),
+                slot, self.components.log_weights[slot], self.kernel.peak(reference), factor, most
             )
             self.span = max(self.span, slot + 1)
         return 0
@@ -276,7 +279,8 @@ cdef class Screen:
         return 0
 
     cdef void _build_block(self, int block, Desk *desk) noexcept nogil:
-        cdef Py_ssize_t first = self.data.block_start(block), stop = self.data.block_start(block + 1)
+        cdef Py_ssize_t first = self.data.block_start(block)
+        cdef Py_ssize_t stop = self.data.block_start(block + 1)
         cdef double *table = self.data.table(block)
         cdef int32_t homes[TILE]
         cdef int row
@@ -292,7 +296,8 @@ cdef class Screen:
     # The sweep
 
     cdef void _sweep_block(self, int block, Desk *desk) noexcept nogil:
-        cdef Py_ssize_t first = self.data.block_start(block), stop = self.data.block_start(block + 1)
+        cdef Py_ssize_t first = self.data.block_start(block)
+        cdef Py_ssize_t stop = self.data.block_start(block + 1)
         cdef double *table = self.data.table(block)
         cdef int32_t *labels = self.data.labels
         cdef const double *visibility = self.atoms.visibility

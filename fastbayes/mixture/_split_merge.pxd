@@ -44,7 +44,9 @@ cdef class SplitMerge:
         self, Py_ssize_t start, Py_ssize_t stop, int second, Stream *stream
     ) noexcept nogil
     cdef double log_halves(self, Stream *stream) noexcept nogil
-    cdef double log_union(self, const double *first, const double *second, Stream *stream) noexcept nogil
+    cdef double log_union(
+        self, const double *first, const double *second, Stream *stream
+    ) noexcept nogil
     cdef double log_merge_bound(self, int kept, int other, Stream *stream) noexcept nogil
     cdef void commit_split(self, int kept, int other) noexcept nogil
     cdef void commit_merge(self, int kept, int other) noexcept nogil

@@ -165,7 +165,8 @@ def _shares(
 
 def crosstab(a: NDArray[np.integer], b: NDArray[np.integer], weights: Floats) -> Floats:
     height, width = int(a.max()) + 1, int(b.max()) + 1
-    return np.bincount(a * width + b, weights, height * width).reshape(height, width)
+    cells = np.bincount(a * width + b, weights, height * width)
+    return np.asarray(cells, np.float64).reshape(height, width)
 
 
 def adjusted_rand(a: NDArray[np.integer], b: NDArray[np.integer], weights: Floats) -> float:

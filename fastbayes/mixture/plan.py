@@ -27,7 +27,7 @@ COLLAPSED_ROW_WORK = 2000
 @dataclass(frozen=True)
 class Plan:
     """``start`` holds labels to begin from, in place of a search from nothing. If ``rows`` only
-    sample the data, ``strata`` gives the length of each run of them and the rows that it stands for.
+    sample the data, ``strata`` gives each run of them: its length, and the rows it stands for.
     """
 
     model: Model

@@ -100,7 +100,7 @@ def _adopt(sweeper: Sweeper, labels: NDArray[np.int32]) -> None:
 
 
 def _merit(sweeper: Sweeper) -> float:
-    """The log joint density with the labels summed out: less their log probability given the rest."""
+    """The log joint density less that of the labels given the rest, which sums them out."""
     _, log_weights, parameters, _ = sweeper.snapshot()
     rows, merit = sweeper.data.rows, sweeper.log_joint()
     for at in range(0, rows.count, MERIT_ROWS):
@@ -157,7 +157,8 @@ def _merge(sweeper: Sweeper) -> None:
     greedy = Greedy(sweeper.data, sweeper.prior, sweeper.next_key())
     changed = np.flatnonzero(sweeper.components.counts()).tolist()
     while changed and not sweeper.data.control.hurried:
-        pairs, changed, gone = _likeliest_pairs(sweeper, greedy, changed), [], set()
+        pairs, changed = _likeliest_pairs(sweeper, greedy, changed), []
+        gone: set[int] = set()
         for bound, kept, other in pairs:
             if bound > 0 and not {kept, other} & gone and greedy.merge(kept, other):
                 changed.append(kept)

@@ -59,8 +59,9 @@ def misfits(
     more than its slack, and how many there are."""
     terms = Terms(model.kernel(), snapshot.predictives, snapshot.log_weights)
     odd = terms.likeliest(model.rows(part.table)) == len(snapshot.counts)
-    for at in range(0, 0 if slack is None else len(odd), CHUNK):
-        odd[at : at + CHUNK] |= (residuals(model, part.cells[at : at + CHUNK]) > slack).any(axis=1)
+    if slack is not None:
+        for rows in (slice(at, at + CHUNK) for at in range(0, len(odd), CHUNK)):
+            odd[rows] |= (residuals(model, part.cells[rows]) > slack).any(axis=1)
     found = np.flatnonzero(odd)
     return part.cells[found[spread_sample(len(found), most)]], len(found)
 

@@ -56,7 +56,7 @@ def test_neighbouring_draws_and_keys_are_independent(name):
 
 def test_keys():
     assert stream_keys(5, 4)[:2] == stream_keys(np.int64(5), 2) != stream_keys(6, 2)
-    for source in (np.random.default_rng(0), np.random.RandomState(0), None):  # noqa: NPY002
+    for source in (np.random.default_rng(0), np.random.RandomState(0), None):
         assert stream_keys(source, 1) != stream_keys(source, 1)
     with pytest.raises(ValueError, match="random_state"):
         stream_keys(-1, 1)

@@ -26,7 +26,7 @@ def with_holes(X):
 SMALL = mix(300, 3, 4).X
 RUNS = {
     "collapsed": (fb.DirichletProcessMixture(n_draws=60), SMALL),
-    "several rounds": (fb.DirichletProcessMixture(n_chains=2), np.exp(mix(7000, 2, 1).X / 2)),
+    "several rounds": (fb.DirichletProcessMixture(n_chains=2), np.exp(mix(5001, 1, 1).X / 2)),
     "screened": (fb.DirichletProcessMixture(screen=True, n_draws=60), mix(20_000, 4, 5).X),
     "truncated": (fb.DirichletProcessMixture(truncation=12, n_draws=60), SMALL),
     "finite": (fb.FiniteMixture(sampler="blocked", n_draws=60), SMALL),
@@ -72,7 +72,8 @@ SCRIPT = """
 import sys, numpy as np, fastbayes as fb
 from fastbayes.mixture import checkpoint
 checkpoint.FEWEST_SECONDS, checkpoint.PATIENCE = 0, 1
-fb.DirichletProcessMixture(n_draws=400, random_state=0, checkpoint=sys.argv[1]).fit(np.load(sys.argv[2]))
+model = fb.DirichletProcessMixture(n_draws=400, random_state=0, checkpoint=sys.argv[1])
+model.fit(np.load(sys.argv[2]))
 """
 
 

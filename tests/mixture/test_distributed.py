@@ -37,7 +37,7 @@ def fit(X, **options):
 
 
 def test_without_a_client():
-    with pytest.raises(ValueError, match="no distributed.Client"):
+    with pytest.raises(ValueError, match="Client is running"):
         fit(da.ones((10, 2)))
 
 

@@ -55,7 +55,7 @@ def test_a_rare_distant_cluster(n_rare, distance, seed):
 
 
 @seeds
-@pytest.mark.parametrize("n", [900, 12_000])
+@pytest.mark.parametrize("n", [900, pytest.param(12_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "noise", [stats.t(3), stats.lognorm(0.6), stats.expon()], ids=["t", "log", "exp"]
 )
