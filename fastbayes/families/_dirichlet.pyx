@@ -471,7 +471,7 @@ cdef class MultinomialKernel(DirichletKernel):
     def __init__(self, shares, strength, bint learned, double trials):
         super().__init__([len(shares)], shares, strength, learned)
         self.n_columns, self.trials = self.n_outcomes, np.full(1, trials)
-        self.score_cost = 8 * min(trials, self.n_outcomes)
+        self.score_cost = 40 * min(trials, self.n_outcomes)  # each count is a scattered read
         self.weights_at, self.scratch_size = PAD, 2 * TILE
         self.predictive_size = self.seat_size = PAD + self.table_size
 
