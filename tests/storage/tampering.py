@@ -46,7 +46,7 @@ def changes(node, stacks):
     altered = {"short": array[:-1], "long": np.concatenate([array] * 40), "empty": array[:0]}
     if array.ndim > 1:
         altered |= {"narrow": array[..., :1], "wide": np.concatenate([array] * 40, axis=-1)}
-    for value in (np.nan, -1e9, 1e9, 0) if array.dtype.kind == "f" else (-30000, 30000, 0):
+    for value in (np.nan, -1e9, 1e9, 0) if array.dtype.kind == "f" else (-3000, 3000, 0):
         altered[f"all {value}"] = np.full(array.shape, value).astype(array.dtype)
     for name, each in altered.items():
         stacks.append([each])

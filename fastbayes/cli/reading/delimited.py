@@ -56,6 +56,8 @@ class TextFile(Source):
         sample = {self.names[j]: self.layout.sample[j] for j in numeric}
         self.decimal = self.dialect.decimal or decimal_mark(sample, self.layout.delimiter)
         with connected(self.n_threads) as connection:
+            # These queries have nothing to optimise, and trying is slow on thousands of columns.
+            connection.execute("PRAGMA disable_optimizer")
             if self.dialect.encoding == "utf-8":
                 try:
                     return self._read(connection, request, self.path, copied=False)
