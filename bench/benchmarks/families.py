@@ -3,7 +3,6 @@
 import warnings
 
 import fastbayes as fb
-
 from bench.workloads import tables
 
 

@@ -173,7 +173,9 @@ def _codes(table: Table, j: int, levels: Labels) -> tuple[NDArray[Any], float]:
         return (column if same else recode(column, found, np.float32)), 0.0
     if levels.dtype.kind == "i" and (np.diff(levels) == 1).all():
         return column, float(levels[0])
-    numbers: NDArray[Any] = np.array([as_number(level) for level in levels.tolist()], dtype=np.float64)
+    numbers: NDArray[Any] = np.array(
+        [as_number(level) for level in levels.tolist()], dtype=np.float64
+    )
     if not table.whole[j]:
         # A fraction names the same category in single and in double precision.
         with np.errstate(over="ignore"):

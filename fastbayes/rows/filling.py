@@ -6,6 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from .labels import positions
 from .table import Table
 
 
@@ -46,8 +47,10 @@ def _values(table: Table, j: int) -> NDArray[Any]:
 
 def _series(series: Any, table: Table, j: int, at: NDArray[np.intp], values: NDArray[Any]) -> Any:
     """The column keeps its type if that can hold the values."""
-    if j in table.categories and set(values.tolist()) <= set(table.categories[j].tolist()):
-        return series.scatter(at.tolist(), values.tolist())
+    labels = table.categories.get(j, np.empty(0))
+    found = positions(values, labels) if len(labels) else np.zeros(1, np.intp)
+    if (found < len(labels)).all():
+        return series.scatter(at.tolist(), labels[found].tolist())
     numeric = j not in table.categories and isinstance(values[0], float)
     cells = _values(table, j).astype(np.float64 if numeric else object)
     cells[at] = values

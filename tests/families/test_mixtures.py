@@ -138,6 +138,20 @@ def test_imputing_changes_only_the_holes(model, frame):
     assert model.impute(frame[:2].assign(sex=np.nan)).sex.tolist() == ["male", "female"]
 
 
+def test_imputing_keeps_truth_values_and_numbered_categories():
+    large = np.arange(60) % 2 == 1
+    whole = pd.DataFrame(
+        {
+            "x": np.random.default_rng(0).normal(8.0 * large),
+            "paid": pd.array(large, dtype="boolean"),
+            "zip": pd.Categorical(np.where(large, 10001, 94110)),
+        }
+    )
+    gappy = whole.copy()
+    gappy.iloc[2:4, 1:] = None
+    pd.testing.assert_frame_equal(fit(gappy).impute(gappy), whole)
+
+
 def test_a_batch_may_hold_other_categories(model, frame):
     assert_allclose(model.score_samples(frame[200:203]), model.score_samples(frame)[200:203])
     unseen = model.score_samples(frame[:3].assign(island="Atlantis"))
