@@ -85,7 +85,7 @@ class Predictive:
     ) -> NDArray[Any]:
         """Return rows of the user's cells in which the missing ones are means, or else are drawn
         from the terms of one draw. The others are undefined."""
-        lines = np.cumsum(self.unseen) - self.unseen.astype(np.intp)
+        lines: NDArray[np.intp] = np.cumsum(self.unseen) - self.unseen
         used = slice(None) if draw is None else lines == draw % self.unseen.sum()
         kernel, parts = self.model.kernel(), {}
 
