@@ -1,8 +1,7 @@
 """Posteriors by each route."""
 
 import fastbayes as fb
-
-from ..workloads import inference as models
+from bench.workloads import inference as models
 
 MODELS = {
     "eggbox": models.eggbox,

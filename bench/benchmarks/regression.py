@@ -1,8 +1,7 @@
 """The regressors."""
 
 import fastbayes as fb
-
-from ..workloads.regression import linear
+from bench.workloads.regression import linear
 
 
 class Linear:

@@ -4,9 +4,8 @@ from functools import partial
 import numpy as np
 
 import fastbayes as fb
+from bench.workloads import sampling as workloads
 from fastbayes.dropin import emcee
-
-from ..workloads import sampling as workloads
 
 PROBLEMS = {
     "pima": workloads.pima,

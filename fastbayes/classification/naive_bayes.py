@@ -21,8 +21,12 @@ from ..families.gaussian import Gaussian
 from ..families.lookup import resolve_family
 from ..families.mixed import listed
 from ..inference.estimate import Estimate
-from ..inference.fingerprint import Fingerprint
-from ..rows.identity import fingerprint_of_codes, fingerprint_of_table
+from ..inference.fingerprint import (
+    Fingerprint,
+    fingerprint,
+    fingerprint_of_codes,
+    fingerprint_of_table,
+)
 from ..rows.table import Floats, Table
 from ..rows.validation import read_table
 from ._odds import ClassDensities, normalise
@@ -99,7 +103,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         weights = read_weights(weights, table.n_rows)
         data = None
         if weights is None:
-            columns = fingerprint_of_table(X, table).columns
+            # An array is digested along its rows, which is faster than by columns.
+            plain = type(X) is np.ndarray and X.dtype.kind in "biuf"
+            columns = (fingerprint(X) if plain else fingerprint_of_table(table)).columns
             data = Fingerprint(columns + fingerprint_of_codes(labels, found).columns)
         if first:
             draft._start(table, found[:0], data)

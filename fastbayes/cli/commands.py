@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import warnings
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -11,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..chains.settings import RunSettings, thread_count
-from ..rows.table import Table
+from ..chains.settings import thread_count
 from ..storage.files import load, save
 from . import columns
 from .labels import write_labels
@@ -38,7 +36,7 @@ def cluster(options: Namespace) -> None:
     data, categorical = columns.for_fitting(source, options)
     _tell(options, source, data)
     model = _mixture(options, data, categorical)
-    _fit(model, data.table)
+    model.fit(data.table)
     if options.save_model:
         # The file is for prediction, and must not steer a later fit or name this machine's paths.
         save(model.set_params(checkpoint=None, n_jobs=None, progress="auto"), options.save_model)
@@ -116,17 +114,6 @@ def _mixture(options: Namespace, data: columns.Data, categorical: list[int]) -> 
     if options.clusters:
         return FiniteMixture(options.clusters, **settings)
     return DirichletProcessMixture(**settings)
-
-
-def _fit(model: Any, table: Table) -> None:
-    """``fit`` takes names only from a data frame, and the command needs no data-frame library."""
-    model.n_features_in_ = table.n_columns
-    if isinstance(table.names[0], str):
-        model.feature_names_in_ = np.array(table.names, dtype=object)
-    settings = {field.name: getattr(model, field.name) for field in fields(RunSettings)}
-    model._fit_local(table, RunSettings(**settings))
-    for warning in model._warnings():
-        warnings.warn(warning, stacklevel=1)
 
 
 def _plotter(path: str) -> Callable[[Any], None]:

@@ -29,6 +29,7 @@ from fastbayes.families._elliptical cimport LOG_2PI, LOG_PI, log_multigamma
 from fastbayes.families._kernel cimport Drift
 
 cdef double SCALE_PER_EXCESS = 0.3
+cdef double UNFELT = 1e-6  # in a log density
 cdef double EXCESS_LOG_SD = 1.5
 
 # What the occupied components say about dof.
@@ -241,12 +242,13 @@ cdef class WishartKernel(EllipticalKernel):
         cdef double log_det = log_det_with, log_det_without = log_det_with
         cdef int i, j, d = self.n_columns
         self._set_student(stats, log_det_with, outsider)
-        if self._rounded:
+        cdef bint felt = dof * self._rounding_trace(seat) > UNFELT
+        if felt:
             log_det = self._posterior(stats, 0.0, self._ellipse)
             outsider.offset += 0.5 * dof * (log_det - log_det_with)
         if moments.count < 2:
             return
-        if self._rounded:
+        if felt:
             without = self._ellipse
             log_det_without = self._posterior(stats, -1.0, without)
         member.offset = (

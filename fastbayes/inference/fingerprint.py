@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from ..rows.labels import recode
 from ..rows.table import Table
 from ._digest import add_scrambled
 
@@ -71,10 +70,20 @@ def fingerprint_of_table(table: Table) -> Fingerprint:
         totals = np.repeat(digests[:1] * np.uint64(table.n_rows), table.n_columns)
         np.add.at(totals, matrix.indices, digests[1:] - digests[0])
         return Fingerprint(tuple(totals.tolist()))
-    columns = list(table.columns)
-    for place, labels in table.categories.items():
-        columns[place] = recode(columns[place], _as_numbers(np.asarray(labels, dtype=object)))
-    return fingerprint(*columns)
+    parts = [
+        fingerprint_of_codes(column, table.categories[j])
+        if j in table.categories
+        else fingerprint(column)
+        for j, column in enumerate(table.columns)
+    ]
+    return Fingerprint(tuple(part.columns[0] for part in parts))
+
+
+def fingerprint_of_codes(codes: Any, labels: Any) -> Fingerprint:
+    """Return the fingerprint of a column of positions among the labels, NaN where missing."""
+    places = np.fmin(codes, len(labels)).astype(np.intp) if codes.dtype.kind == "f" else codes
+    counts = np.bincount(places, minlength=len(labels))[: len(labels)]
+    return fingerprint_of_counts(_as_numbers(np.asarray(labels, dtype=object)), counts)
 
 
 def fingerprint_of_arguments(data: Any) -> Fingerprint | None:

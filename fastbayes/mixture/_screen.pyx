@@ -195,6 +195,7 @@ cdef class Screen:
         cdef size_t stats_bytes = self.kernel.stats_size * sizeof(double)
         cdef double *sharpened = trial + size
         cdef double factor
+        cdef Anchor *anchor
         cdef Drift drift, most
         self._reserve_anchors(count)
         self._slacks.reserve(self.components.span)
@@ -217,9 +218,9 @@ cdef class Screen:
             drift = self.kernel.drift(reference, self.components.parameters(slot))
             most.slope = max(factor * most.slope, drift.slope)
             most.offset = max(factor * most.offset, drift.offset)
-            self.anchors[at] = Anchor(
-                slot, self.components.log_weights[slot], self.kernel.peak(reference), factor, most
-            )
+            anchor = self.anchors + at
+            anchor.slot, anchor.log_weight = slot, self.components.log_weights[slot]
+            anchor.peak, anchor.slack, anchor.tolerance = self.kernel.peak(reference), factor, most
             self.span = max(self.span, slot + 1)
         return 0
 

@@ -1,6 +1,7 @@
 """What needs single draws rather than their average: credible bands and co-clustering."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,13 +81,13 @@ def predicted_coclustering(model: Model, draws: tuple[GroupedDraw, ...], rows: R
     kernel, labels, tables = model.kernel(), np.empty(rows.count, np.int32), []
     for each in draws:
         terms = Terms(kernel, each.draw.parameters, each.draw.log_weights[:-1], predictive=False)
-        shares = np.eye(each.groups.max() + 1)[each.groups]
+        shares = (each.groups[:, None] == np.unique(each.groups)).astype(np.float64)
         tables.append(np.empty((rows.count, shares.shape[1])))
         terms.classify(rows, 0, shares, labels, tables[-1])
     return _mean_products(tables)
 
 
-def _mean_products(tables: list[NDArray[np.generic]]) -> Floats:
+def _mean_products(tables: list[NDArray[Any]]) -> Floats:
     memberships = np.hstack(tables, dtype=np.float64)
     together = memberships @ memberships.T
     together /= len(tables)

@@ -16,11 +16,13 @@ SHRINKAGE = 1e-3
 
 
 def features(table: Table, rows: NDArray[np.intp]) -> Any:
-    """Return some rows as numbers: an indicator for each category, and NaN for a hole."""
+    """Return some rows as numbers, with NaN for a hole. Categories would collapse a cluster onto a
+    dot, so they are used, as indicators, only where there are not two numeric columns."""
     if table.sparse is not None:
         return table.sparse[rows]
     cells = table.read(rows)
-    if not table.categories:
+    if table.n_columns - len(table.categories) >= 2:
+        cells[:, list(table.categories)] = 0.0
         return cells
     parts = [
         _indicators(column) if j in table.categories else column[:, None]

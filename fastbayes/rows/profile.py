@@ -19,6 +19,7 @@ from .table import Floats, Table, spread_sample
 SAMPLE_SIZE = 10_000
 EXTREME = 10.0  # robust standard deviations
 NEGLIGIBLE = 1e-3  # of the spread among neighbouring values
+FINEST = 1e-4  # resolution, likewise
 FEWEST_COPIED_ROWS = 20
 CHUNK = 1 << 16
 
@@ -39,6 +40,7 @@ class _Column:
     spacing: float  # the width of a tenth of the values, which follows a group's own spread
     resolution: float
     n_values: int
+    on_no_grid: bool
 
 
 def profile_columns(table: Table, drop_dependent: bool = True) -> Profile:
@@ -83,15 +85,32 @@ def _describe(values: Floats, low: float, high: float) -> _Column:
     unit = robust or offsets[-1] - offsets[0]
     usual = offsets[np.abs(offsets) <= EXTREME * unit] / unit
     scale = unit * usual.std()
-    lag = max(n // 10, 1)
-    widths = offsets[lag:] - offsets[:-lag]
-    spacing = min(_middle(widths[widths > 0]), scale)
+    spacing = min(_width(offsets, 10), scale)
     # Arithmetic leaves equal values a few last bits apart.
     steps = np.flatnonzero(np.diff(values) > 1e-9 * spacing)
     counts = np.diff(steps, prepend=-1, append=n - 1)
-    resolution = _resolution(values[steps + 1] - values[steps], counts, spacing)
+    gaps = values[steps + 1] - values[steps]
+    # Without a floor, a group that lies exactly in a plane would have an unbounded density.
+    floor = FINEST * min(10 * _width(offsets, 100), spacing)
+    resolution = max(_resolution(gaps, counts, spacing), floor)
     scale = max(scale, resolution / np.sqrt(12))
-    return _Column(middle + unit * usual.mean(), scale, spacing, resolution, len(counts))
+    centre = middle + unit * usual.mean()
+    return _Column(centre, scale, spacing, resolution, len(counts), _on_no_grid(gaps, counts))
+
+
+def _width(ordered: Floats, n_parts: int) -> float:
+    """The typical width of a run that holds this fraction of the values."""
+    lag = max(len(ordered) // n_parts, 1)
+    widths = ordered[lag:] - ordered[:-lag]
+    return _middle(widths[widths > 0])
+
+
+def _on_no_grid(gaps: Floats, counts: NDArray[np.intp]) -> bool:
+    """Many values are tied, although their gaps are as uneven as a continuous sample's."""
+    if len(gaps) < FEWEST_COPIED_ROWS - 1 or np.mean(counts > 1) < 0.3:
+        return False
+    least, low, middle = np.sort(gaps)[[0, len(gaps) // 8, len(gaps) // 2]]
+    return bool(1.2 * least < low < 0.45 * middle and len(np.unique(gaps)) > 0.9 * len(gaps))
 
 
 def _middle(values: Floats) -> float:
@@ -105,9 +124,6 @@ def _resolution(gaps: Floats, counts: NDArray[np.intp], spacing: float) -> float
         return 0.0
     nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
     step = _middle(np.repeat(nearest, counts - 1))
-    if tied.sum() >= 10 and tied.mean() > 0.9:
-        # Repeated values on no grid leave uneven gaps, and the wide ones must be bridged too.
-        step = max(step, float(np.quantile(gaps, 0.8, method="lower")))
     if step < NEGLIGIBLE * spacing and counts.max() < max(5, counts.sum() // 100):
         return 0.0
     return max(step, NEGLIGIBLE * spacing)
@@ -115,11 +131,11 @@ def _resolution(gaps: Floats, counts: NDArray[np.intp], spacing: float) -> float
 
 def _has_copies(n_rows: int, n_distinct: int, columns: list[_Column]) -> bool:
     """Whole rows repeat although a column is fine enough that chance would never repeat them."""
-    return (
-        len(columns) > 1
-        and FEWEST_COPIED_ROWS <= n_distinct < 0.95 * n_rows
-        and sum(column.n_values > 0.9 * n_distinct for column in columns) >= 2
-        and _fine_columns_differ(columns)
+    if not FEWEST_COPIED_ROWS <= n_distinct < 0.95 * n_rows:
+        return False
+    fine = [column for column in columns if column.n_values > 0.9 * n_distinct]
+    return any(column.on_no_grid for column in fine) or (
+        len(fine) >= 2 and _fine_columns_differ(columns)
     )
 
 

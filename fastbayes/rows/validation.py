@@ -15,6 +15,12 @@ def read_table(estimator: Any, X: Any, *, reset: bool, **per_row: Any) -> Table:
 
     Float32 and float64 arrays and data-frame columns are not copied.
     """
+    if isinstance(X, Table):  # the command line's, which has matched the columns itself
+        if reset:
+            estimator.n_features_in_ = X.n_columns
+            if isinstance(X.names[0], str):
+                estimator.feature_names_in_ = np.array(X.names, dtype=object)
+        return X
     if nw.dependencies.is_into_dataframe(X):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return table_of_frame(X, **per_row)

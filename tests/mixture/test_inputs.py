@@ -88,6 +88,16 @@ def test_a_redundant_column(column, store):
     assert_allclose(rows[:, 3], REDUNDANT[column](rows[:, :3]), atol=0.02)
 
 
+@pytest.mark.parametrize("hole", [False, True])
+def test_groups_that_lie_exactly_in_a_plane(hole):
+    X = np.random.default_rng(0).normal(size=(100_000, 3))
+    X[:, 2] = X[:, 0]
+    X[70_000:70_008, 2] += 40
+    X[50_000:50_012, 1] += 40
+    X[5, 1] = np.nan if hole else 0
+    assert_array_equal(np.bincount(fit(X, n_draws=20).labels_), [99_980, 12, 8])
+
+
 def test_a_column_that_differs_in_a_few_rows_is_kept():
     X = np.random.default_rng(0).normal(size=(60_000, 3))
     X[:, 2] = X[:, 0]
