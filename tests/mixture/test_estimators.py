@@ -188,7 +188,6 @@ def test_reordered_columns_are_refused_by_name():
         ({"prior": stats.beta(1, 1)}, "beta"),
         ({"prior": fb.priors.NormalInverseWishart([0, 0], 1, 9, 1)}, "2 dimensions"),
     ],
-    ids=str,
 )
 def test_bad_arguments_are_named_and_leave_a_fit_whole(iris, options, message):
     model = pickle.loads(pickle.dumps(iris)).set_params(**options)
