@@ -1,4 +1,4 @@
-from fastbayes import processes
+import fastbayes as fb
 
 
 class Processes:
@@ -6,16 +6,16 @@ class Processes:
     param_names = ("discount",)
 
     def time_seating(self, discount):
-        processes.ChineseRestaurant(2.0, discount).sample(10**6, random_state=0)
+        fb.processes.ChineseRestaurant(2.0, discount).sample(10**6, random_state=0)
 
     def time_tables_distribution(self, discount):
-        processes.ChineseRestaurant(2.0, discount).tables_distribution(20_000)
+        fb.processes.ChineseRestaurant(2.0, discount).tables_distribution(20_000)
 
     def time_urn(self, discount):
-        processes.PolyaUrn(2.0, discount=discount).sample(1000, 1000, random_state=0)
+        fb.processes.PolyaUrn(2.0, discount=discount).sample(1000, 1000, random_state=0)
 
     def time_sticks(self, discount):
-        processes.StickBreaking(2.0, discount).sample(100, 1000, random_state=0)
+        fb.processes.StickBreaking(2.0, discount).sample(100, 1000, random_state=0)
 
     def time_buffet(self, discount):
-        processes.IndianBuffet(2.0, discount=discount).sample(10_000, random_state=0)
+        fb.processes.IndianBuffet(2.0, discount=discount).sample(10_000, random_state=0)

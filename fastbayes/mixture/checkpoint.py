@@ -86,9 +86,7 @@ class SavedChain(MixtureChain):
         state = self.file.states[self.number]
         if state is None:
             super().warm_up(control)
-            # A warm-up that the clock cut short is not what a longer run would have had.
-            if not control.hurried:
-                self._save()
+            self._save()
         else:
             self._restore(state, control)
 

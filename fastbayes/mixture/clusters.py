@@ -22,6 +22,8 @@ from .predictive import Predictive
 
 FEWEST_ROWS = 5  # in a cluster, or a tenth of all rows if that is fewer
 MINOR = 0.25  # of the typical row's cluster; a smaller cluster must persist in most draws
+CLUMP_ROWS = 10  # so few gather by chance in a long tail, and must persist in nearly all draws
+CLUMP_PERSISTENCE = 0.85
 LEAST_SHARE = 0.2
 
 GROUPING_WORK = 2e9
@@ -136,7 +138,8 @@ class Summariser:
                 shared = crosstab(labels, groups, weights)
                 unions = sizes[:, None] + shared.sum(axis=0) - shared
                 matches += (2 * shared > unions).any(axis=1)
-            real &= ~minor | (2 * matches > len(partitions))
+            needed = 0.5 + (CLUMP_PERSISTENCE - 0.5) * np.minimum(1.0, CLUMP_ROWS / sizes)
+            real &= ~minor | (matches > needed * len(partitions))
         return real
 
     def _without_dwindled(self, predictive: Predictive, anchors: Anchors) -> Predictive:

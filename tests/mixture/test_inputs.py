@@ -63,7 +63,10 @@ def test_heavy_tailed_and_skewed_clusters(noise, n, seed):
     X, labels = three_groups(seed, n, 2, lambda size: noise.rvs(size, random_state=seed), gap=15)
     model = fit(X, seed)
     assert model.n_clusters_ == 3
-    assert_same(model.labels_, labels)
+    # Some rows of a heavy tail lie nearer to another group.
+    centres = np.array([np.median(X[labels == k], axis=0) for k in range(3)])
+    nearest = np.linalg.norm(X[:, None] - centres, axis=2).argmin(axis=1)
+    assert adjusted_rand_score(labels, model.labels_) > adjusted_rand_score(labels, nearest) - 0.02
 
 
 REDUNDANT = {
