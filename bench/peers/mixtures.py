@@ -14,12 +14,13 @@ from ..measure import MissingPeer, Row, best_time, run_r, timed
 from ..workloads.mixtures import mix
 
 DIMENSIONS = (2, 8, 32)
+Mixture = fb.DirichletProcessMixture  # loaded now, so that no time includes an import
 
 
 def fit(X, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fb.ConvergenceWarning)
-        return fb.DirichletProcessMixture(**{"random_state": 0, "progress": False} | options).fit(X)
+        return Mixture(**{"random_state": 0, "progress": False} | options).fit(X)
 
 
 def slope(run, few, many, repeats=2):
