@@ -2,6 +2,7 @@
 
 import tempfile
 import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -37,14 +38,32 @@ def memory_map():
         yield f"1e8 x 8 float32: {figures}, {model.n_clusters_} clusters, ARI {score:.4f}"
 
 
+@contextmanager
+def _client(threads):
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": threads}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def latency():
+    """There is a part for each thread, and so few rows that computing takes no time."""
+    import dask.array as da
+
+    few = da.from_array(mix(4000, 8, 20).X)
+    for threads in (1, 16):
+        with _client(threads):
+            seconds = slope(lambda k: fit(few, n_chains=1, n_warmup=0, n_draws=k), 4, 34)
+        yield f"a sweep over {2 * threads} parts: {1000 * seconds:.0f} ms"
+
+
 def dask():
     import dask.array as da
-    from distributed import Client, LocalCluster
 
     X = mix(1e7, 8, 20).X
     local, expected = timed(lambda: fit(X, n_jobs=2))
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+    with _client(threads=1) as client:
 
         def on_workers(rows):
             halves = zip(np.array_split(rows, 2), client.nthreads(), strict=True)
@@ -55,9 +74,7 @@ def dask():
                 ]
             )
 
-        few = on_workers(mix(4000, 8, 20).X)
-        latency = slope(lambda k: fit(few, n_chains=1, n_warmup=0, n_draws=k), 8, 108)
-        yield f"latency of a sweep: {1000 * latency:.1f} ms"
+        fit(on_workers(X[:4000]), n_draws=4)  # the workers import fastbayes
         lazy = on_workers(X)
         remote, model = timed(lambda: fit(lazy))
     score = adjusted_rand_score(expected.labels_[: 10**6], model.labels_[: 10**6])
@@ -65,4 +82,4 @@ def dask():
     yield Row("two workers, mix(1e7, 8, 20)", "two threads", remote, local, note=note)
 
 
-CASES = {case.__name__: case for case in (memory, dask, memory_map)}
+CASES = {case.__name__: case for case in (memory, dask, latency, memory_map)}
