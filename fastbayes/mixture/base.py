@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..chains.draws import Text
 from ..chains.run import ConvergenceWarning
 from ..chains.settings import RunSettings, check_choice, check_count, thread_count
+from ..chains.thinning import frequencies
 from ..core.seeding import RandomState, stream_keys
 from ..families.lookup import resolve_family
 from ..inference.estimate import Estimate
@@ -26,7 +27,7 @@ from . import evidence, report, uncertainty
 from ._weights import WeightPrior
 from .chain import MixtureChain
 from .checkpoint import Checkpoint
-from .fitting import Fit, fit_mixture, frequencies
+from .fitting import Fit, fit_mixture
 from .numbering import best_components, by_size, likeliest_components
 from .plan import MOST_COLLAPSED_ROWS, Plan
 from .predictive import Labels, Predictive
@@ -151,7 +152,7 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         self.categories_ = {table.names[j]: labels for j, labels in plan.model.levels.items()}
         self.category_probabilities_ = {table.names[j]: p for j, p in moments.chances.items()}
         self.draws_, self.converged_ = fit.draws, fit.diagnosis.converged
-        self.n_components_posterior_ = frequencies(fit.draws["n_components"].ravel().tolist())
+        self.n_components_posterior_ = frequencies(fit.draws["n_components"])
         self.n_clusters_posterior_ = fit.n_clusters_posterior
         self.sampler_ = "collapsed" if plan.collapsed else "blocked"
         self._diagnosis, self._last_stick_weight = fit.diagnosis, fit.last_stick_weight

@@ -67,8 +67,12 @@ class MixtureChain:
 
     def _visited(self) -> float:
         """The cost of a sweep beside a dense one."""
+        return min(1.0, 0.03 + 2 * self._share())
+
+    def _share(self) -> float:
+        """Of the rows that a sweep visits."""
         screen = self.sweeper.screen
-        return 1.0 if screen is None else min(1.0, 0.03 + 2 * screen.share)
+        return 1.0 if screen is None else screen.share
 
     @property
     def trace(self) -> NDArray[Any]:

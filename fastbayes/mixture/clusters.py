@@ -44,7 +44,7 @@ class Summariser:
         self, plan: Plan, chains: Sequence[MixtureChain], fuses: bool, n_threads: int
     ) -> None:
         self.plan, self.chains, self.n_threads = plan, chains, n_threads
-        self.continuous = plan.model.continuous if fuses else np.arange(0)
+        self.fuses = fuses and len(plan.model.continuous) > 0
         self.fewest_rows = min(FEWEST_ROWS, max(1, plan.n_rows // 10)) if fuses else 0
         self.anchors: Anchors | None = None
         self.anchored_at = 0
@@ -58,7 +58,7 @@ class Summariser:
         each = max(4, int(min(affordable, MOST_GROUPED)) // len(self.chains))
 
         def group(chain: MixtureChain) -> list[Grouping]:
-            model, fuses = self.plan.model, len(self.continuous) > 0
+            model, fuses = self.plan.model, self.fuses
             kernel = model.kernel()
             return [
                 self.grouped.get(draw) or group_components(draw, model, kernel, anchors, fuses)

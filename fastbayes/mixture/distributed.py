@@ -101,8 +101,8 @@ class RemoteChain(MixtureChain):
     def _revise_moves(self) -> None:
         pass
 
-    def _visited(self) -> float:
-        return min(1.0, 0.03 + 2 * self.share)
+    def _share(self) -> float:
+        return self.share
 
     def _exchange(self, message: Any, key: int) -> list[Floats]:
         order = workers.Sweep(self.key, self.n_exchanges, key, self.screen, self.few, message)

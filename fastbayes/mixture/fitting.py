@@ -1,7 +1,6 @@
 """Runs a mixture's chains until they agree or the work is spent, and gathers the result."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..chains.diagnostics import rhat
 from ..chains.draws import Draws
 from ..chains.run import Budget, run_chains
 from ..chains.settings import RunSettings
+from ..chains.thinning import frequencies
 from ..core.seeding import RandomState, stream_keys
 from .chain import MixtureChain, Snapshot
 from .clusters import Summariser, evenly
@@ -56,11 +56,6 @@ class Fit:
     last_stick_weight: float
 
 
-def frequencies(counts: Iterable[int]) -> dict[int, float]:
-    tally = Counter(counts)
-    return {int(count): tally[count] / tally.total() for count in sorted(tally)}
-
-
 def fit_mixture(
     plan: Plan,
     settings: RunSettings,
@@ -101,7 +96,7 @@ def _gather(
     snapshots = [snapshot for chain in chains for snapshot in chain.snapshots]
     draws = _draws(plan, chains, diagnosis.converged)
     converted = {snapshot: _as_draw(snapshot) for snapshot in snapshots}
-    if len(summariser.continuous):
+    if summariser.fuses:
         grouped = [(each.snapshot, each.groups) for each in groupings]
     else:
         grouped = [(each, np.arange(len(each.counts), dtype=np.int32)) for each in snapshots]
