@@ -4,6 +4,8 @@ import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+# For a longer search with fresh examples: pytest -m hardening --hypothesis-profile=wide
+settings.register_profile("wide", deadline=None, max_examples=400, database=None, derandomize=False)
 settings.load_profile("seeded")
 
 
