@@ -8,9 +8,10 @@ from libc.math cimport INFINITY, exp, fabs, log1p, tanh
 from libc.stdlib cimport free as release
 from libc.stdlib cimport malloc
 
-from ._density cimport Density
-
 import numpy as np
+
+cdef enum:
+    STACK_VALUES = 256
 
 
 cdef class Bounds:
@@ -29,26 +30,38 @@ cdef class Bounds:
     def is_free(self):
         return bool(np.isinf(self.low).all() and np.isinf(self.high).all())
 
-    cdef double constrain_one(self, const double *free, double *point) noexcept nogil:
-        cdef double log_jacobian = 0.0, low, high, y, odds, gap
+    cdef Bounded constrain_value(self, Py_ssize_t dim, double free) noexcept nogil:
+        cdef double low = self._low[dim], high = self._high[dim], odds, value, gap, log_far
+        if low == -INFINITY and high == INFINITY:
+            return Bounded(free, 0.0, 0.0, 0.0)
+        if high == INFINITY:
+            return Bounded(low + exp(free), free, 0.0, free)
+        if low == -INFINITY:
+            return Bounded(high - exp(free), 0.0, free, free)
+        # Measured from the nearest of both ends and the middle, which keeps most digits.
+        odds = exp(-fabs(free))
+        if fabs(free) < 1:
+            value = low / 2 + high / 2 + (high / 2 - low / 2) * tanh(free / 2)
+        else:
+            gap = (high / 2 - low / 2) * (2 * odds / (1 + odds))
+            value = low + gap if free < 0 else high - gap
+        log_far = self._log_width[dim] - log1p(odds)
+        return Bounded(
+            value,
+            log_far + min(free, 0.0),
+            log_far - max(free, 0.0),
+            2 * log_far - fabs(free) - self._log_width[dim],
+        )
+
+    cdef double constrain_point(self, const double *free, double *point) noexcept nogil:
+        cdef double log_jacobian = 0.0
+        cdef Bounded x
         cdef Py_ssize_t dim
         for dim in range(self.n_dims):
-            low, high, y = self._low[dim], self._high[dim], free[dim]
-            if low == -INFINITY and high == INFINITY:
-                point[dim] = y
-            elif low == -INFINITY or high == INFINITY:
-                point[dim] = low + exp(y) if high == INFINITY else high - exp(y)
-                log_jacobian += y
-            else:
-                # Measured from the nearest of both ends and the middle, which keeps most digits.
-                odds = exp(-fabs(y))
-                if fabs(y) < 1:
-                    point[dim] = low / 2 + high / 2 + (high / 2 - low / 2) * tanh(y / 2)
-                else:
-                    gap = (high / 2 - low / 2) * (2 * odds / (1 + odds))
-                    point[dim] = low + gap if y < 0 else high - gap
-                log_jacobian += self._log_width[dim] - fabs(y) - 2 * log1p(odds)
-            if not low < point[dim] < high:
+            x = self.constrain_value(dim, free[dim])
+            point[dim] = x.value
+            log_jacobian += x.log_jacobian
+            if not self._low[dim] < x.value < self._high[dim]:
                 log_jacobian = -INFINITY
         return log_jacobian
 
@@ -62,7 +75,7 @@ cdef class Bounds:
         cdef Py_ssize_t row
         with nogil:
             for row in range(rows.shape[0]):
-                logs[row] = self.constrain_one(&rows[row, 0], &bounded[row, 0])
+                logs[row] = self.constrain_point(&rows[row, 0], &bounded[row, 0])
         return points.reshape(shape), log_jacobians.reshape(shape[:len(shape) - 1])
 
     def unconstrain(self, points):
@@ -104,30 +117,38 @@ def _limits(bounds, n_dims):
 
 
 cdef class Unconstrained(Density):
-    """The density of the free coordinates, Jacobian included."""
+    """The density of the free coordinates, Jacobian included. A density of None is flat."""
 
-    cdef readonly Density density
-    cdef readonly Bounds bounds
-
-    def __init__(self, Density density not None, Bounds bounds not None):
+    def __init__(self, Density density, Bounds bounds not None):
+        Density.__init__(self, bounds.n_dims)
+        self.density, self.bounds = density, bounds
+        if density is None:
+            return
         if bounds.n_dims != density.n_dims:
             raise ValueError(f"bounds has {bounds.n_dims} pairs for {density.n_dims} parameters.")
-        self.density, self.bounds, self.n_dims = density, bounds, density.n_dims
         self.compiled, self.vectorized = density.compiled, density.vectorized
+
+    cdef double constrain_point(self, const double *free, double *point) noexcept nogil:
+        return self.bounds.constrain_point(free, point)
 
     cdef int evaluate(
         self, const double *points, Py_ssize_t n_points, double *values, bint strict
     ) except -1 nogil:
         cdef Py_ssize_t row, n_dims = self.n_dims
-        cdef double *bounded = <double *>malloc(n_points * n_dims * sizeof(double))
-        if bounded == NULL:
-            raise MemoryError()
+        cdef double on_stack[STACK_VALUES]
+        cdef double *bounded = on_stack
+        if n_points * n_dims > STACK_VALUES:
+            bounded = <double *>malloc(n_points * n_dims * sizeof(double))
+            if bounded == NULL:
+                raise MemoryError()
         for row in range(n_points):
-            values[row] = self.bounds.constrain_one(points + row * n_dims, bounded + row * n_dims)
+            values[row] = self.constrain_point(points + row * n_dims, bounded + row * n_dims)
         try:
-            self.density.add_to(bounded, n_points, values, strict)
+            if self.density is not None:
+                self.density.add_to(bounded, n_points, values, strict)
         finally:
-            release(bounded)
+            if bounded != on_stack:
+                release(bounded)
         return 0
 
 

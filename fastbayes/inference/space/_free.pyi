@@ -3,14 +3,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from ...sampling._bounds import Bounds
+from ...sampling._bounds import Unconstrained
 from ...sampling._density import Density
 from ..weights import Floats
 
-class FreeDensity(Density):
-    bounds: Bounds
-    rest: Density | None
-    def __init__(self, axes: NDArray[Any], rest: Density | None = None) -> None: ...
+class FreeDensity(Unconstrained):
+    def __init__(self, axes: NDArray[Any], density: Density | None = None) -> None: ...
     def bounded(self, free: ArrayLike) -> tuple[Floats, Floats]: ...
 
 class Batched(Density):

@@ -7,10 +7,8 @@ value in [least, most].
 """
 
 from libc.math cimport INFINITY, exp, fabs, floor, log, log1p
-from libc.stdlib cimport free as release
-from libc.stdlib cimport malloc
 
-from fastbayes.sampling._bounds cimport Bounds
+from fastbayes.sampling._bounds cimport Bounded, Bounds, Unconstrained
 from fastbayes.sampling._density cimport Density
 
 import numpy as np
@@ -29,19 +27,14 @@ cdef struct Axis:
     double loc, scale, dof, logged, laplace
 
 
-cdef inline double place(const Axis *axis, double u, double *x, bint jacobian) noexcept nogil:
+cdef inline double place(
+    const Axis *axis, double u, Bounded bounded, double *x, bint jacobian
+) noexcept nogil:
     """Bring x into range, and return the log prior."""
-    cdef double log_above = 0.0, log_below = 0.0, total = axis.constant, z
-    x[0] = floor(u + 0.5) if axis.integer else min(max(x[0], axis.least), axis.most)
-    if axis.low > -INFINITY and axis.high < INFINITY:
-        z = axis.log_width - log1p(exp(-fabs(u)))
-        log_above, log_below = z + min(u, 0.0), z - max(u, 0.0)
-        total -= axis.log_width * jacobian
-    elif axis.low > -INFINITY:
-        log_above = u
-    elif axis.high < INFINITY:
-        log_below = u
-    total += (axis.above_power + jacobian) * log_above + (axis.below_power + jacobian) * log_below
+    cdef double log_above = bounded.log_above, log_below = bounded.log_below, z
+    cdef double total = axis.constant + jacobian * bounded.log_jacobian
+    x[0] = floor(u + 0.5) if axis.integer else min(max(bounded.value, axis.least), axis.most)
+    total += axis.above_power * log_above + axis.below_power * log_below
     if axis.log_width == INFINITY and not (axis.above_power or axis.rate):
         total -= 2 * jacobian * max(log_above + log_below - LOG_LARGEST, 0.0)
     if axis.power:
@@ -59,43 +52,27 @@ cdef inline double place(const Axis *axis, double u, double *x, bint jacobian) n
     return total if total < INFINITY and fabs(u) < INFINITY else -INFINITY
 
 
-cdef class FreeDensity(Density):
-    """The axes' prior and Jacobian, plus ``rest``: a density of the bounded values, or None."""
+cdef class FreeDensity(Unconstrained):
+    """The axes' prior and Jacobian, plus a density of the bounded values, or None."""
 
     cdef Axis[::1] axes
-    cdef readonly Bounds bounds
-    cdef readonly Density rest
 
-    def __init__(self, axes, Density rest=None):
-        Density.__init__(self, len(axes))
-        self.axes, self.rest = np.array(axes), rest
-        self.bounds = Bounds(np.column_stack([axes["low"], axes["high"]]), len(axes))
-        if rest is not None:
-            self.compiled, self.vectorized = rest.compiled, rest.vectorized
+    def __init__(self, axes, Density density=None):
+        bounds = Bounds(np.column_stack([axes["low"], axes["high"]]), len(axes))
+        Unconstrained.__init__(self, density, bounds)
+        self.axes = np.array(axes)
 
     cdef double log_prior(self, const double *free, double *point, bint jacobian) noexcept nogil:
         cdef double total = 0.0
+        cdef Bounded bounded
         cdef Py_ssize_t dim
-        self.bounds.constrain_one(free, point)
         for dim in range(self.n_dims):
-            total += place(&self.axes[dim], free[dim], point + dim, jacobian)
+            bounded = self.bounds.constrain_value(dim, free[dim])
+            total += place(&self.axes[dim], free[dim], bounded, point + dim, jacobian)
         return total
 
-    cdef int evaluate(
-        self, const double *points, Py_ssize_t n_points, double *values, bint strict
-    ) except -1 nogil:
-        cdef Py_ssize_t row, n_dims = self.n_dims
-        cdef double *bounded = <double *>malloc(n_points * n_dims * sizeof(double))
-        if bounded == NULL:
-            raise MemoryError()
-        for row in range(n_points):
-            values[row] = self.log_prior(points + row * n_dims, bounded + row * n_dims, True)
-        try:
-            if self.rest is not None:
-                self.rest.add_to(bounded, n_points, values, strict)
-        finally:
-            release(bounded)
-        return 0
+    cdef double constrain_point(self, const double *free, double *point) noexcept nogil:
+        return self.log_prior(free, point, True)
 
     def bounded(self, free):
         """Return the rows' bounded values, and the axes' log prior without the Jacobian."""
@@ -109,7 +86,7 @@ cdef class FreeDensity(Density):
         return result
 
     def suits_threads(self, points):
-        return self.rest is None or self.rest.suits_threads(self.bounded(points)[0])
+        return self.density is None or self.density.suits_threads(self.bounded(points)[0])
 
 
 cdef class Batched(Density):
