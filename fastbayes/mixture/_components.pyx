@@ -23,11 +23,13 @@ cdef class Components:
 
     def arrays(self):
         """Return each slot's statistics, parameters, log weight and stick, as views."""
+        # Under Cython's shared runtime, casts compile only in a module that declares some view.
+        cdef int32_t[::1] sticks = <int32_t[:self.span]>self.sticks
         return (
             np.asarray(<double[:self.span, :self.kernel.stats_size]>self._stats.data),
             np.asarray(<double[:self.span, :self.kernel.parameters_size]>self._parameters.data),
             np.asarray(<double[:self.span]>self.log_weights),
-            np.asarray(<int32_t[:self.span]>self.sticks),
+            np.asarray(sticks),
         )
 
     def load(self, stats, parameters, log_weights, sticks):
