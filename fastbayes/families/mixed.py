@@ -69,7 +69,9 @@ class MixedModel(Model):
         for part, width in zip(self.parts, self._widths(), strict=True):
             blocks.append(part.model.rows(table.select(part.columns, part.per_row)))
             if width > part.width:
-                blocks.append(Rows([np.broadcast_to(0.0, table.n_rows)] * (width - part.width)))
+                blocks.append(
+                    Rows([np.broadcast_to(0.0, table.n_rows)] * (width - part.width), gappy=False)
+                )
         return Rows.side_by_side(blocks)
 
     def _kernel(self) -> Kernel:

@@ -13,6 +13,7 @@ from .table import Table
 # The values, and the labels if the values are positions among them.
 Column = tuple[NDArray[Any], Labels | None]
 
+MOST_COPIED_ROWS = 4096  # up to here a copy is quicker than the calls that would avoid it
 TRUTH_VALUES = (False, True)
 TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -21,14 +22,25 @@ def table_of_frame(frame: Any, **per_row: Any) -> Table:
     """Text, categorical and boolean columns become categories."""
     import narwhals.stable.v2 as nw
 
-    frame = nw.from_native(frame, eager_only=True)
+    # pandas is read directly: through narwhals a column costs as much as 10,000 cells.
+    is_pandas = nw.dependencies.is_pandas_dataframe(frame)
+    frame = frame if is_pandas else nw.from_native(frame, eager_only=True)
     if 0 in frame.shape:
         raise ValueError(f"X has shape {frame.shape}; it needs a row and a column.")
-    return _table([_series(series) for series in frame.iter_columns()], frame.columns, per_row)
+    if not is_pandas:
+        return _table([_series(series) for series in frame.iter_columns()], frame.columns, per_row)
+    names = frame.columns.tolist()
+    for name in frame.columns[frame.columns.duplicated()] if len(set(names)) < len(names) else ():
+        raise ValueError(f"X has several columns named {name!r}. Give each its own name.")
+    if len(frame) <= MOST_COPIED_ROWS and all(map(_is_plain_number, frame.dtypes.tolist())):
+        return Table.from_columns(tuple(_floats(frame.to_numpy()).T), names, **per_row)
+    return _table([_pandas_series(*item) for item in frame.items()], names, per_row)
 
 
 def table_of_cells(cells: NDArray[Any], **per_row: Any) -> Table:
     """Take a matrix of any type."""
+    if _is_plain_number(cells.dtype):
+        return Table.from_columns(tuple(_floats(cells).T), **per_row)
     return _table([_vector(j, column) for j, column in enumerate(cells.T)], None, per_row)
 
 
@@ -37,24 +49,46 @@ def _table(columns: list[Column], names: Sequence[Any] | None, per_row: dict[str
     return Table.from_columns([values for values, _ in columns], names, categories, **per_row)
 
 
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
+def _floats(numbers: NDArray[Any]) -> NDArray[Any]:
+    if numbers.dtype == np.float64 or numbers.dtype == np.float32:
+        return numbers
+    with np.errstate(over="ignore"):  # a long double past the range is refused as infinite
+        return numbers.astype(np.float32 if numbers.itemsize <= 2 else np.float64)
+
+
+def _pandas_series(name: Any, series: Any) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return _vector(name, series.values)
+    if dtype.kind in "iuf":
+        return series.to_numpy(np.float64, na_value=np.nan), None
+    if dtype.name == "category":
+        levels = as_labels(dtype.categories.tolist())
+        return recode(series.array.codes, np.arange(len(levels)), np.float32), levels
+    if dtype.kind in "Mm" or dtype.name.startswith("period"):
+        raise _temporal(name)
+    codes, labels = series.array.factorize()
+    return _coded(name, codes, labels.tolist())
+
+
 def _series(series: Any) -> Column:
     import narwhals.stable.v2 as nw
 
-    dtype, native = series.dtype, series.to_native()
-    if dtype.is_temporal():
-        raise _temporal(series.name)
+    dtype = series.dtype
     if dtype.is_numeric():
         values = series.to_numpy()
         if values.dtype.kind not in "iuf":
             values = np.where(series.is_null().to_numpy(), np.nan, values).astype(np.float64)
-        return _vector(series.name, values)
-    if hasattr(native, "cat") and hasattr(native.cat, "codes"):
-        levels = as_labels(native.cat.categories.tolist())
-        return recode(native.cat.codes.to_numpy(), np.arange(len(levels)), np.float32), levels
-    if hasattr(native, "factorize") and dtype != nw.Object:
-        codes, labels = native.factorize()
-        return _coded(series.name, codes, labels.tolist())
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _floats(values), None
+    if dtype.is_temporal():
+        raise _temporal(series.name)
+    if dtype == nw.Enum or (
+        dtype in (nw.String, nw.Categorical) and len(series) > MOST_COPIED_ROWS
+    ):
         text = series.cast(nw.String).fill_null("")
         labels = list(dtype.categories) if dtype == nw.Enum else text.unique().to_list()
         codes = text.replace_strict(labels, range(len(labels)), default=-1, return_dtype=nw.Int32)
@@ -63,14 +97,14 @@ def _series(series: Any) -> Column:
 
 
 def _vector(name: Any, cells: NDArray[Any]) -> Column:
-    if cells.dtype in (np.float32, np.float64):
-        return cells, None
     if cells.dtype.kind in "iuf":
-        return cells.astype(np.float64), None
+        return _floats(cells), None
     if cells.dtype.kind == "b":
         return cells.astype(np.float32), as_labels(TRUTH_VALUES)
     if cells.dtype.kind in "Mm":
         raise _temporal(name)
+    if cells.dtype.kind == "c":
+        raise ValueError(f"Column {name!r} holds complex numbers. Split it into two columns.")
     values = cells.tolist()
     try:
         found = {label: at for at, label in enumerate(dict.fromkeys(values))}

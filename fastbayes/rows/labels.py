@@ -42,7 +42,7 @@ def recode(codes: NDArray[Any], values: ArrayLike, dtype: Any = np.float64) -> N
     """Return values[codes], and NaN where a code is NaN or -1."""
     if codes.dtype.kind == "f":
         codes = np.fmax(codes, -1).astype(np.intp)
-    return np.append(values, np.nan).astype(dtype)[codes]
+    return np.concatenate([values, [np.nan]], dtype=dtype, casting="unsafe").take(codes)
 
 
 def union(levels: Labels, labels: Labels) -> Labels:

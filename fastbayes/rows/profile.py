@@ -8,6 +8,7 @@
 Every threshold is a ratio, so the result does not depend on the units.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,8 +40,8 @@ class _Column:
     scale: float
     spacing: float  # the width of a tenth of the values, which follows a group's own spread
     resolution: float
-    n_values: int
-    on_no_grid: bool
+    gaps: Floats  # between its distinct values
+    counts: NDArray[np.intp]  # of each
 
 
 def profile_columns(table: Table, drop_dependent: bool = True) -> Profile:
@@ -49,8 +50,10 @@ def profile_columns(table: Table, drop_dependent: bool = True) -> Profile:
     varying = np.flatnonzero(table.high > table.low).tolist()
     if len(varying) == 0:
         return _profile_of_one_point(table.low)
-    n_distinct = len(first_occurrences(sample))
     columns = {j: _describe(sample[:, j], table.low[j], table.high[j]) for j in varying}
+    n_distinct = len(sample)
+    if all(len(column.counts) < len(sample) for column in columns.values()):
+        n_distinct = len(first_occurrences(sample))
     originals = None
     if _has_copies(len(sample), n_distinct, list(columns.values())):
         originals = first_occurrences(table)
@@ -72,30 +75,33 @@ def _profile_of_one_point(point: Floats) -> Profile:
 
 
 def _describe(values: Floats, low: float, high: float) -> _Column:
-    values = values[~np.isnan(values)]
-    if (values == values[:1]).all():  # the sample missed the few rows that differ
-        values = np.append(values, [low, high])
     values = np.sort(values)
+    values = values[: values.searchsorted(np.inf)]  # NaN sorts last
+    if len(values) == 0 or values[0] == values[-1]:  # the sample missed the few rows that differ
+        values = np.sort(np.append(values, [low, high]))
     n = len(values)
-    middle = values[n // 2]
+    middle = float(values[n // 2])
     offsets = values - middle
     trimmed = max(n // 40, 1) if n >= 5 else 0
-    robust = (offsets[n - 1 - trimmed] - offsets[trimmed]) / 3.92
+    robust = float(offsets[n - 1 - trimmed] - offsets[trimmed]) / 3.92
     # Dividing first keeps the squares clear of underflow.
-    unit = robust or offsets[-1] - offsets[0]
+    unit = robust or float(offsets[-1] - offsets[0])
     usual = offsets[np.abs(offsets) <= EXTREME * unit] / unit
-    scale = unit * usual.std()
+    mean = float(usual.sum()) / len(usual)
+    usual -= mean
+    scale = unit * math.sqrt(usual @ usual / len(usual))
     spacing = min(_width(offsets, 10), scale)
     # Arithmetic leaves equal values a few last bits apart.
-    steps = np.flatnonzero(np.diff(values) > 1e-9 * spacing)
-    counts = np.diff(steps, prepend=-1, append=n - 1)
-    gaps = values[steps + 1] - values[steps]
+    gaps = values[1:] - values[:-1]
+    steps = (gaps > 1e-9 * spacing).nonzero()[0]
+    ends = np.concatenate(([-1], steps, [n - 1]))
+    counts, gaps = ends[1:] - ends[:-1], gaps[steps]
     # Without a floor, a group that lies exactly in a plane would have an unbounded density.
-    floor = FINEST * min(10 * _width(offsets, 100), spacing)
-    resolution = max(_resolution(gaps, counts, spacing), floor)
-    scale = max(scale, resolution / np.sqrt(12))
-    centre = middle + unit * usual.mean()
-    return _Column(centre, scale, spacing, resolution, len(counts), _on_no_grid(gaps, counts))
+    resolution = FINEST * min(10 * _width(offsets, 100), spacing)
+    if len(counts) < n:
+        resolution = max(_resolution(gaps, counts, spacing), resolution)
+    scale = max(scale, resolution / math.sqrt(12))
+    return _Column(middle + unit * mean, scale, spacing, resolution, gaps, counts)
 
 
 def _width(ordered: Floats, n_parts: int) -> float:
@@ -114,16 +120,15 @@ def _on_no_grid(gaps: Floats, counts: NDArray[np.intp]) -> bool:
 
 
 def _middle(values: Floats) -> float:
-    return float(np.partition(values, (len(values) - 1) // 2)[(len(values) - 1) // 2])
+    """Reorders the values."""
+    values.partition((len(values) - 1) // 2)
+    return float(values[(len(values) - 1) // 2])
 
 
 def _resolution(gaps: Floats, counts: NDArray[np.intp], spacing: float) -> float:
-    """The typical distance from a tied value to its nearest neighbour; 0 without real ties."""
-    tied = counts > 1
-    if not tied.any():
-        return 0.0
-    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    step = _middle(np.repeat(nearest, counts - 1))
+    """The typical distance from a tied value to its nearest neighbour; 0 for ties by chance."""
+    around = np.concatenate(([np.inf], gaps, [np.inf]))
+    step = _middle(np.minimum(around[1:], around[:-1]).repeat(counts - 1))
     if step < NEGLIGIBLE * spacing and counts.max() < max(5, counts.sum() // 100):
         return 0.0
     return max(step, NEGLIGIBLE * spacing)
@@ -133,8 +138,8 @@ def _has_copies(n_rows: int, n_distinct: int, columns: list[_Column]) -> bool:
     """Whole rows repeat although a column is fine enough that chance would never repeat them."""
     if not FEWEST_COPIED_ROWS <= n_distinct < 0.95 * n_rows:
         return False
-    fine = [column for column in columns if column.n_values > 0.9 * n_distinct]
-    return any(column.on_no_grid for column in fine) or (
+    fine = [column for column in columns if len(column.counts) > 0.9 * n_distinct]
+    return any(_on_no_grid(column.gaps, column.counts) for column in fine) or (
         len(fine) >= 2 and _fine_columns_differ(columns)
     )
 
@@ -172,7 +177,7 @@ def _scaling(table: Table, sample: Floats, columns: dict[int, _Column], n_distin
         chunk = (table.read(rows)[:, varying] - centre) / scale
         relations = {j: relation for j, relation in relations.items() if relation.holds(chunk)}
     free = np.array([j not in relations for j in range(len(varying))])
-    dropped = np.setdiff1d(np.arange(table.n_columns), varying[free])
+    dropped = np.delete(np.arange(table.n_columns), varying[free])
     intercepts, slopes = table.low[dropped], np.zeros((free.sum(), len(dropped)))
     for j, relation in relations.items():
         at = np.searchsorted(dropped, varying[j])
@@ -217,8 +222,8 @@ def _linear_relations(
         weights = -images[:n_kept, j] @ basis[:n_kept]
         weights[j] = 1.0
         image = covariance @ weights
-        residual = np.sqrt(max(weights @ image, 0.0))
-        rounding = 1.5 * np.linalg.norm(weights * resolution) / np.sqrt(12)
+        residual = math.sqrt(max(weights @ image, 0.0))
+        rounding = 1.5 * math.sqrt(weights**2 @ resolution**2 / 12)
         noise = max(NEGLIGIBLE * spacing[j], min(rounding, 0.1 * spacing[j]))
         if n_kept and residual <= noise and covariance[j, j] > noise**2:
             relations[j] = _Relation(weights, mean @ weights, noise)

@@ -38,16 +38,18 @@ class Scaling:
     @classmethod
     def joined(cls, parts: Sequence["Scaling"], places: Sequence[NDArray[np.intp]]) -> "Scaling":
         """Put the parts' modelled columns end to end, and their own columns at these places."""
-        from scipy.linalg import block_diag
-
         pairs = list(zip(parts, places, strict=True))
+        corners = np.cumsum([(0, 0), *(part.slopes.shape for part in parts)], axis=0)
+        slopes = np.zeros(corners[-1])
+        for part, first, stop in zip(parts, corners, corners[1:], strict=False):
+            slopes[first[0] : stop[0], first[1] : stop[1]] = part.slopes
         return cls(
             np.concatenate([at[part.kept] for part, at in pairs]),
             np.concatenate([part.centre for part in parts]),
             np.concatenate([part.scale for part in parts]),
             np.concatenate([at[part.dropped] for part, at in pairs]),
             np.concatenate([part.intercepts for part in parts]),
-            block_diag(*(part.slopes for part in parts)),
+            slopes,
         )
 
     @property
@@ -64,16 +66,17 @@ class Scaling:
                 f"Column {table.names[j]!r} holds a value more than {FARTHEST:g} times its spread "
                 "from the rest. Correct or drop that row."
             )
-        return Rows(
-            [*self._kept_columns(table), *extra_columns],
-            np.append(self.centre, [0.0] * len(extra_columns)),
-            np.append(self.scale, [1.0] * len(extra_columns)),
+        gappy = table.n_missing[self.kept] > 0
+        rows = Rows(self._kept_columns(table), self.centre, self.scale, gappy=gappy)
+        return (
+            Rows.side_by_side([rows, Rows(extra_columns, gappy=False)]) if extra_columns else rows
         )
 
     def _kept_columns(self, table: Table) -> list[NDArray[Any]]:
         """A dropped column gives back a missing cell, if it is the only one in the relation."""
-        columns = [table.columns[j] for j in self.kept]
-        for at in np.flatnonzero(self.slopes.any(axis=0)) if table.n_missing.any() else ():
+        columns = [table.columns[j] for j in self.kept.tolist()]
+        related = self.slopes.size and table.n_missing.any()
+        for at in np.flatnonzero(self.slopes.any(axis=0)) if related else ():
             slopes = self.slopes[:, at]
             terms = np.flatnonzero(np.abs(slopes) > LEAST_SLOPE * np.abs(slopes).max())
             rows = np.flatnonzero(sum(np.isnan(columns[j]) for j in terms) == 1)

@@ -74,7 +74,7 @@ class Table:
     def __post_init__(self) -> None:
         if self.n_rows > MOST_ROWS:
             raise ValueError(f"X has {self.n_rows:,} rows; the limit is {MOST_ROWS:,}.")
-        for j in np.flatnonzero(np.maximum(-self.low, self.high) > LARGEST_VALUE):
+        for j in (np.maximum(-self.low, self.high) > LARGEST_VALUE).nonzero()[0]:
             extreme = self.low[j] if -self.low[j] > self.high[j] else self.high[j]
             raise ValueError(
                 f"Column {self.names[j]!r} holds {extreme:g}; values must be finite and at most "
@@ -95,22 +95,22 @@ class Table:
 
     def select(self, columns: Sequence[int], per_row: str | None = None) -> "Table":
         """Return some columns, with the per-row value of this name."""
-        at = list(columns)
+        at = np.array(columns, np.intp)
         return Table(
-            tuple(self.columns[j] for j in at) if self.sparse is None else (),
-            tuple(self.names[j] for j in at),
+            tuple(self.columns[j] for j in columns) if self.sparse is None else (),
+            tuple(self.names[j] for j in columns),
             self.low[at],
             self.high[at],
             self.total[at],
             self.n_missing[at],
             self.whole[at],
             {name: value for name, value in self.per_row.items() if name == per_row},
-            {new: self.categories[j] for new, j in enumerate(at) if j in self.categories},
+            {new: self.categories[j] for new, j in enumerate(columns) if j in self.categories},
             None if self.sparse is None else self.sparse[:, at],
         )
 
     def refuse_empty_columns(self) -> None:
-        for j in np.flatnonzero(self.n_seen == 0):
+        for j in (self.n_missing == self.n_rows).nonzero()[0]:
             raise ValueError(f"Column {self.names[j]!r} holds only missing values. Drop it.")
 
     def dense(self) -> "Table":

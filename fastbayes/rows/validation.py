@@ -1,4 +1,8 @@
-"""The estimators' input, checked in scikit-learn's way with errors that name the column."""
+"""The estimators' input, checked in scikit-learn's way with errors that name the column.
+
+scikit-learn's checks cost more than a whole call on a small table, so input that is plainly in
+order does not go through them.
+"""
 
 from typing import Any
 
@@ -13,32 +17,73 @@ from .table import Table
 def read_table(estimator: Any, X: Any, *, reset: bool, **per_row: Any) -> Table:
     """``reset`` records the columns' names and number on the estimator; otherwise they must match.
 
-    Float32 and float64 arrays and data-frame columns are not copied.
+    Float32 and float64 arrays and data-frame columns are not copied, unless the frame is short.
     """
     if isinstance(X, Table):  # the command line's, which has matched the columns itself
         if reset:
-            estimator.n_features_in_ = X.n_columns
-            if isinstance(X.names[0], str):
-                estimator.feature_names_in_ = np.array(X.names, dtype=object)
+            _record_columns(estimator, X.names)
         return X
-    if nw.dependencies.is_into_dataframe(X):
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-        return table_of_frame(X, **per_row)
-    if np.ma.is_masked(X):
-        X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
-    elif isinstance(X, list | tuple):
-        array = np.asarray(X)
+    if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
+        table = table_of_frame(X, **per_row)
+        _match_columns(estimator, X, table.names, reset)
+        return table
+    array = _as_matrix(estimator, X)
+    _match_columns(estimator, array, range(array.shape[1]), reset)
+    if isinstance(array, np.ndarray):
+        return table_of_cells(array, **per_row)
+    return Table.from_sparse(array.astype(np.float64, copy=False), **per_row)
+
+
+def _as_matrix(estimator: Any, X: Any) -> Any:
+    if isinstance(X, list | tuple):
+        try:
+            array = np.asarray(X)
+        except ValueError:
+            raise ValueError("X must have the same number of values in every row.") from None
         X = np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
-    kind = X.dtype.kind if isinstance(X, np.ndarray) else "f"
-    array = check_array(
+    elif type(X) is not np.ndarray and np.ma.is_masked(X):
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind not in "cV":
+        return X
+    if (
+        getattr(X, "format", None) == "csr"
+        and X.dtype.kind in "biuf"
+        and min(X.shape)
+        and X.ndim == 2
+    ):
+        return X
+    has_cells = isinstance(X, np.ndarray) and X.dtype.kind in "bOUSTMm"
+    return check_array(
         X,
         accept_sparse="csr",
-        dtype=None if kind in "bOUSTMm" else (np.float64, np.float32),
+        dtype=None if has_cells else (np.float64, np.float32),
         ensure_all_finite=False,
         estimator=estimator,
         input_name="X",
     )
-    validate_data(estimator, array, reset=reset, skip_check_array=True)
-    if isinstance(array, np.ndarray):
-        return table_of_cells(array, **per_row)
-    return Table.from_sparse(array.astype(np.float64, copy=False), **per_row)
+
+
+def _match_columns(estimator: Any, X: Any, names: Any, reset: bool) -> None:
+    n_texts = 0 if isinstance(names, range) else sum(type(name) is str for name in names)
+    if reset and n_texts in (0, len(names)):
+        return _record_columns(estimator, names)
+    known = getattr(estimator, "feature_names_in_", None)
+    same = n_texts == 0 if known is None else known.tolist() == list(names)
+    if reset or not same or len(names) != getattr(estimator, "n_features_in_", None):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if known is None and not isinstance(names, range):
+        given = [str(name) for name in names]
+        fitted = getattr(estimator, "_column_labels", [str(j) for j in range(len(names))])
+        if given != fitted and set(given) == set(fitted):
+            raise ValueError(f"X has its columns in the order {given}, but fit had {fitted}.")
+
+
+def _record_columns(estimator: Any, names: Any) -> None:
+    """scikit-learn takes only text for names, and would not notice that others changed places."""
+    estimator.n_features_in_ = len(names)
+    for earlier in ("feature_names_in_", "_column_labels"):
+        vars(estimator).pop(earlier, None)
+    if type(names[0]) is str:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    elif not isinstance(names, range) and names != tuple(range(len(names))):
+        estimator._column_labels = [str(name) for name in names]
