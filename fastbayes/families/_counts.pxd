@@ -1,4 +1,3 @@
-from libc.math cimport log
 from libc.stdint cimport int32_t
 
 from fastbayes.core._buffer cimport Buffer
@@ -31,32 +30,6 @@ cdef enum:
 ctypedef struct Tally:
     double count
     double log_base
-
-# A product of many factors, kept clear of overflow with few logarithms.
-ctypedef struct Product:
-    double value
-    double log
-
-
-cdef inline void multiply(Product *product, double factor) noexcept nogil:
-    product.value *= factor
-    if not 1e-150 < product.value < 1e150:
-        product.log += log(product.value)
-        product.value = 1.0
-
-
-cdef inline void multiply_rising(Product *product, double a, double x) noexcept nogil:
-    """Multiply by Gamma(a + x) / Gamma(a)."""
-    cdef int step
-    if x <= 8 and x == <int>x:
-        for step in range(<int>x):
-            multiply(product, a + step)
-    else:
-        product.log += log_gamma(a + x) - log_gamma(a)
-
-
-cdef inline double log_of(const Product *product) noexcept nogil:
-    return product.log + log(product.value)
 
 
 cdef const CountKernels *count_kernels() noexcept nogil

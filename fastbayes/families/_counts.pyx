@@ -14,7 +14,7 @@ import numpy as np
 from fastbayes.core._random cimport Stream, exponential, normal, uniform
 from fastbayes.core._target cimport target
 from fastbayes.core._tile cimport padded
-from fastbayes.families._elliptical cimport LOG_2PI
+from fastbayes.families._learned cimport WEIGHT_LOG_SD, log_prior_weight
 
 
 cdef extern from *:
@@ -25,16 +25,13 @@ cdef extern from *:
     """
     const CountKernels *fb_counts_for(int target) nogil
 
-cdef double STRENGTH_LOG_SD = 1.5
-
 
 cdef const CountKernels *count_kernels() noexcept nogil:
     return fb_counts_for(target())
 
 
 cdef double _log_prior(double departure) noexcept nogil:
-    cdef double z = departure / STRENGTH_LOG_SD
-    return -0.5 * (z * z + LOG_2PI) - log(STRENGTH_LOG_SD) if fabs(z) <= 6 else -INFINITY
+    return log_prior_weight(departure) if fabs(departure) <= 6 * WEIGHT_LOG_SD else -INFINITY
 
 
 cdef class CountKernel(Kernel):

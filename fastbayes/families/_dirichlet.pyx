@@ -26,14 +26,8 @@ from fastbayes.core._random cimport (
     uniform,
 )
 from fastbayes.core._tile cimport PAD, TILE, Record, Tile, padded
-from fastbayes.families._counts cimport (
-    CountKernel,
-    Product,
-    Tally,
-    log_of,
-    multiply,
-    multiply_rising,
-)
+from fastbayes.families._counts cimport CountKernel, Tally
+from fastbayes.families._logs cimport Product, log_of, multiply, multiply_rising
 
 
 cdef inline double _sum(const double *values, int length) noexcept nogil:

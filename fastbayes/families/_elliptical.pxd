@@ -7,14 +7,6 @@ from fastbayes.core._tile cimport Record, Tile
 from fastbayes.families._holes cimport Holes
 from fastbayes.families._kernel cimport Drift, Kernel
 
-cdef extern from *:
-    """
-    #define FB_LOG_PI 1.14472988584940017414
-    #define FB_LOG_2PI 1.83787706640934548356
-    """
-    const double LOG_PI "FB_LOG_PI"
-    const double LOG_2PI "FB_LOG_2PI"
-
 
 cdef class EllipticalKernel(Kernel):
     cdef const MatrixKernels *ops
@@ -60,4 +52,3 @@ cdef class EllipticalKernel(Kernel):
 
 
 cdef Drift normal_drift(double norm, double shift, double rise, int d) noexcept nogil
-cdef double log_multigamma(double dof, int d) noexcept nogil

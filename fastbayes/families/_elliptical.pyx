@@ -15,8 +15,7 @@ from fastbayes.core._matrix cimport (
     unwhiten,
     whitener_of,
 )
-from fastbayes.core._random cimport log_gamma_variate, normal
-from fastbayes.core._special cimport log_gamma
+from fastbayes.core._random cimport gamma, log_gamma_variate, normal
 from fastbayes.core._tile cimport padded
 from fastbayes.families._holes cimport (
     fill_holes,
@@ -25,15 +24,7 @@ from fastbayes.families._holes cimport (
     rows_with_holes,
     score_with_holes,
 )
-
-
-cdef double log_multigamma(double dof, int d) noexcept nogil:
-    """log Gamma_d(dof / 2) without its constant, two factors at a time by Legendre's formula."""
-    cdef double total = log_gamma(0.5 * (dof - d + 1)) if d % 2 else 0.0
-    cdef int pair
-    for pair in range(d // 2):
-        total += log_gamma(dof - 2 * pair - 1) - (dof - 2 * pair - 1) * M_LN2
-    return total
+from fastbayes.families._logs cimport LOG_2PI, LOG_PI, Product, log_multigamma, log_of, multiply
 
 
 cdef Drift normal_drift(double norm, double shift, double rise, int d) noexcept nogil:
@@ -226,18 +217,25 @@ cdef class EllipticalKernel(Kernel):
         triangular."""
         cdef int d = self.n_columns, j, k
         cdef double *line
-        cdef double log_square, rise = 0.0
+        cdef double shape, square, log_square
+        cdef Product rise = Product(1.0, 0.0)
         for j in range(d):
             line = self._matrix + j * self.stride
             for k in range(j):
                 line[k] = normal(stream)
-            log_square = M_LN2 + log_gamma_variate(stream, 0.5 * (dof - d + j + 1))
-            line[j] = exp(0.5 * log_square)
-            rise += log_square
+            shape = 0.5 * (dof - d + j + 1)
+            if shape >= 1.0:
+                square = 2.0 * gamma(stream, shape)
+                line[j] = sqrt(square)
+                multiply(&rise, square)
+            else:
+                log_square = M_LN2 + log_gamma_variate(stream, shape)
+                line[j] = exp(0.5 * log_square)
+                rise.log += log_square
         self.ops.premultiply(whitener_of(ellipse, d), d, self._matrix)
         self.ops.apply(self._matrix, d, bias_of(ellipse), self._vectors)
         memcpy(bias_of(ellipse), self._vectors, d * sizeof(double))
-        return rise
+        return log_of(&rise)
 
     cdef void _set_normal(self, Ellipse *ellipse, double log_det) noexcept nogil:
         ellipse.log_det, ellipse.slope, ellipse.spread = log_det, -0.5, 1.0

@@ -18,7 +18,8 @@ import numpy as np
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._random cimport Stream, exponential, log_gamma_variate, poisson
 from fastbayes.core._tile cimport PAD, TILE, Record, Tile, padded
-from fastbayes.families._counts cimport CountKernel, Product, Tally, log_of, multiply_rising
+from fastbayes.families._counts cimport CountKernel, Tally
+from fastbayes.families._logs cimport Product, log_of, multiply_rising
 
 ctypedef struct Pair:
     double events

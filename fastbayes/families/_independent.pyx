@@ -16,7 +16,8 @@ from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._matrix cimport Ellipse, Moments, bias_of, unwhiten, whitener_of
 from fastbayes.core._random cimport Stream, normal
 from fastbayes.core._tile cimport Record
-from fastbayes.families._elliptical cimport LOG_2PI, LOG_PI, EllipticalKernel, log_multigamma
+from fastbayes.families._elliptical cimport EllipticalKernel
+from fastbayes.families._logs cimport LOG_2PI, LOG_PI, log_multigamma
 
 
 cdef Buffer _padded(matrix, int stride):

@@ -4,9 +4,7 @@
 
 n cells of a column with mean m and scatter S add n to its kappa and to its variance's dof, and
 S + n D + kappa n / (kappa + n) m^2 to that scale. D stands for rounding, as in _wishart.pyx.
-The learned prior, on standardised columns, has one kappa:
-
-    log dof ~ N(log 4, 1.5^2)    scale ~ Exponential(mean 0.3 dof)    kappa ~ Gamma(1/2, rate 1/2)
+The learned prior is that of _learned.pxd, with a usual dof of 4.
 
 `shared` holds dof, each column's kappa, and each variance's scale.
 """
@@ -19,8 +17,7 @@ import numpy as np
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._choice cimport choice_kernels
 from fastbayes.core._matrix cimport Ellipse
-from fastbayes.core._random cimport Stream, gamma, log_gamma_variate, normal
-from fastbayes.core._slice cimport slice_step
+from fastbayes.core._random cimport Stream, log_gamma_variate, normal
 from fastbayes.core._special cimport log_gamma
 from fastbayes.core._tile cimport PAD, TILE, Record, Tile
 from fastbayes.families._axes cimport (
@@ -35,12 +32,18 @@ from fastbayes.families._axes cimport (
     Axis,
 )
 from fastbayes.families._counts cimport count_kernels
-from fastbayes.families._elliptical cimport LOG_2PI, LOG_PI
 from fastbayes.families._holes cimport rows_with_holes
+from fastbayes.families._learned cimport (
+    SCALE_PER_EXCESS,
+    Precisions,
+    Scales,
+    draw_kappa,
+    draw_scales,
+    log_hyperprior,
+)
+from fastbayes.families._logs cimport LOG_2PI, LOG_PI
 
-cdef double SCALE_PER_DOF = 0.3
 cdef double USUAL_DOF = 4.0
-cdef double DOF_LOG_SD = 1.5
 cdef int FEWEST_EXPANDED = 16
 cdef double LARGEST_EXPANDED = 1e6
 
@@ -51,33 +54,6 @@ ctypedef struct Posterior:
     double *dof
     double *scale
     double *spare
-
-# What the occupied components say about dof.
-ctypedef struct Precisions:
-    int n_variances
-    int count
-    double log_product
-    double *sums
-
-
-cdef double _log_prior_dof(double log_dof) noexcept nogil:
-    cdef double z = (log_dof - log(USUAL_DOF)) / DOF_LOG_SD
-    return -0.5 * (z * z + LOG_2PI) - log(DOF_LOG_SD)
-
-
-cdef double _log_posterior_dof(double log_dof, void *context) noexcept nogil:
-    """The scales are integrated out, so that they move with it."""
-    cdef Precisions *seen = <Precisions *>context
-    cdef double half = 0.5 * exp(log_dof), rate = 0.5 / (SCALE_PER_DOF * half)
-    cdef double shape = seen.count * half + 1.0
-    cdef double total = _log_prior_dof(log_dof) + half * seen.log_product
-    cdef int j
-    total += seen.n_variances * (
-        log(rate) + log_gamma(shape) - seen.count * (log_gamma(half) + half * M_LN2)
-    )
-    for j in range(seen.n_variances):
-        total -= shape * log(rate + 0.5 * seen.sums[j])
-    return total
 
 
 cdef class InverseGammaKernel(AxesKernel):
@@ -102,7 +78,7 @@ cdef class InverseGammaKernel(AxesKernel):
         self._allocate_shared(1 + d + self.n_variances)
         self.kappa, self.scale = self._shared + 1, self._shared + 1 + d
         self.shared[0], self.shared[1:1 + d] = dof, kappa
-        self.shared[1 + d:] = SCALE_PER_DOF * dof if self.learned else scale
+        self.shared[1 + d:] = SCALE_PER_EXCESS * dof if self.learned else scale
         self._work = Buffer(5 * self.stride)
         cdef double *work = self._work.data
         self.after = Posterior(
@@ -168,34 +144,27 @@ cdef class InverseGammaKernel(AxesKernel):
     ) noexcept nogil:
         if not self.learned:
             return
-        cdef Precisions seen = Precisions(self.n_variances, count, 0.0, self.after.spare)
-        cdef double distances = 0.0, dof, kappa
+        cdef Precisions seen = Precisions(self._scales(), count, 0.0, self.after.spare)
+        cdef double distances = 0.0, kappa
         cdef int j, k
-        memset(seen.sums, 0, self.stride * sizeof(double))
+        memset(seen.diagonal, 0, self.stride * sizeof(double))
         for k in range(count):
-            seen.log_product += (<const Ellipse *>parameters[k]).log_det
+            seen.log_det += (<const Ellipse *>parameters[k]).log_det
             for j in range(self.n_columns):
-                seen.sums[j] += self.line(parameters[k], DIAGONAL)[j] ** 2
+                seen.diagonal[j] += self.line(parameters[k], DIAGONAL)[j] ** 2
                 distances += self.line(parameters[k], BIAS)[j] ** 2
-        kappa = gamma(stream, 0.5 * (1 + count * self.n_columns)) / (0.5 * (1.0 + distances))
+        kappa = draw_kappa(<double>count * self.n_columns, distances, stream)
         for j in range(self.n_columns):
             self.kappa[j] = kappa
-        dof = exp(slice_step(_log_posterior_dof, &seen, log(self._shared[0]), 1.0, stream))
-        self._shared[0] = dof
-        for j in range(self.n_variances):
-            self.scale[j] = gamma(stream, 0.5 * count * dof + 1.0) / (
-                1.0 / (SCALE_PER_DOF * dof) + 0.5 * seen.sums[j]
-            )
+        self._shared[0] = draw_scales(&seen, self._shared[0], stream)
+
+    cdef inline Scales _scales(self) noexcept nogil:
+        return Scales(self.scale, 1, self.n_variances, 1, USUAL_DOF)
 
     cdef double log_prior_shared(self) noexcept nogil:
         if not self.learned:
             return 0.0
-        cdef double dof = self._shared[0], mean_scale = SCALE_PER_DOF * dof
-        cdef double total = _log_prior_dof(log(dof)) - log(dof) - self.n_variances * log(mean_scale)
-        cdef int j
-        for j in range(self.n_variances):
-            total -= self.scale[j] / mean_scale
-        return total - 0.5 * (self.kappa[0] + log(self.kappa[0]) + LOG_2PI)
+        return log_hyperprior(self._scales(), self._shared[0], self.kappa[0])
 
     cdef double log_marginal(self, Record stats, Record parameters) noexcept nogil:
         cdef Posterior after = self.after

@@ -17,8 +17,8 @@ from fastbayes.core._random cimport Stream, normal
 from fastbayes.core._tile cimport PAD, TILE, Record, Tile
 from fastbayes.families._axes cimport BIAS, DIAGONAL, TERMS, AxesKernel, Axis
 from fastbayes.families._counts cimport Tally
-from fastbayes.families._elliptical cimport LOG_2PI
 from fastbayes.families._kernel cimport Kernel
+from fastbayes.families._logs cimport LOG_2PI
 
 # A record scores as parameters with s = 1, and has these lines too.
 cdef enum:

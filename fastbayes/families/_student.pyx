@@ -17,8 +17,8 @@ from fastbayes.core._matrix cimport Ellipse, Moments
 from fastbayes.core._random cimport Stream
 from fastbayes.core._special cimport log_gamma
 from fastbayes.core._tile cimport TILE, Record, Tile
-from fastbayes.families._elliptical cimport LOG_PI
 from fastbayes.families._holes cimport fill_holes, log_filling
+from fastbayes.families._logs cimport LOG_PI
 from fastbayes.families._wishart cimport WishartKernel
 
 # The header of the statistics.

@@ -9,54 +9,56 @@ Given n rows with mean m and scatter S, kappa and dof rise by n, and the scale b
 D = diag(resolution^2 / 12) stands for rounding: a row's log likelihood is averaged over the cell
 that it was rounded from, which multiplies its likelihood by exp(-trace(D covariance^-1) / 2).
 
-The learned prior, on standardised columns and with excess = dof - d + 1, has a diagonal scale:
-
-    log(excess / d) ~ N(0, 1.5^2)    scale_j ~ Exponential(mean 0.3 excess)
-    kappa ~ Gamma(1/2, rate 1/2)
+The learned prior is that of _learned.pxd, with a usual excess of d.
 """
 
-from libc.math cimport M_LN2, exp, fmax, log, sqrt
+from libc.math cimport M_PI, fmax, log, sqrt
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from fastbayes.core._matrix cimport Moments, bias_of, whitener_of
-from fastbayes.core._random cimport gamma, normal
-from fastbayes.core._slice cimport slice_step
+from fastbayes.core._random cimport normal
 from fastbayes.core._special cimport log_gamma
+from fastbayes.core._target cimport target
 from fastbayes.core._tile cimport PAD, Tile
-from fastbayes.families._elliptical cimport LOG_2PI, LOG_PI, log_multigamma
 from fastbayes.families._kernel cimport Drift
+from fastbayes.families._learned cimport (
+    SCALE_PER_EXCESS,
+    Precisions,
+    Scales,
+    draw_kappa,
+    draw_scales,
+    log_hyperprior,
+)
+from fastbayes.families._logs cimport LOG_PI, Product, log_multigamma, log_of, multiply
 
-cdef double SCALE_PER_EXCESS = 0.3
+
+cdef extern from * nogil:
+    """
+    #define FB_KERNELS "seat_kernels.h"
+    #include "each_target.h"
+    """
+    ctypedef struct Seating "fb_seating":
+        const double *matrix
+        const double *mean
+        const double *rounding
+        double weight
+        double pull
+        double rows[3]
+        double log_det[3]
+
+    int fb_seating_size(int d)
+    void fb_seat(
+        int target, Seating *seating, int d, Ellipse *outsider, Ellipse *member, double *work
+    )
+
 cdef double UNFELT = 1e-6  # in a log density
-cdef double EXCESS_LOG_SD = 1.5
-
-# What the occupied components say about dof.
-ctypedef struct Precisions:
-    int d
-    int count
-    double log_det
-    double *diagonal
 
 
-cdef double _log_prior_excess(double log_excess, int d) noexcept nogil:
-    cdef double z = (log_excess - log(d)) / EXCESS_LOG_SD
-    return -0.5 * (z * z + LOG_2PI) - log(EXCESS_LOG_SD)
-
-
-cdef double _log_posterior_excess(double log_excess, void *context) noexcept nogil:
-    """The scale is integrated out, so that the two move together."""
-    cdef Precisions *seen = <Precisions *>context
-    cdef double excess = exp(log_excess), dof = excess + seen.d - 1
-    cdef double rate = 1.0 / (SCALE_PER_EXCESS * excess), shape = 0.5 * seen.count * dof + 1.0
-    cdef double total = _log_prior_excess(log_excess, seen.d)
-    cdef int j
-    total += 0.5 * dof * (seen.log_det - seen.count * seen.d * M_LN2)
-    total += seen.d * (log(rate) + log_gamma(shape)) - seen.count * log_multigamma(dof, seen.d)
-    for j in range(seen.d):
-        total -= shape * log(rate + 0.5 * seen.diagonal[j])
-    return total
+cdef inline Scales _scales(WishartKernel kernel) noexcept nogil:
+    cdef int d = kernel.n_columns
+    return Scales(kernel.scale, kernel.stride + 1, d, d, d)
 
 
 cdef class WishartKernel(EllipticalKernel):
@@ -67,7 +69,7 @@ cdef class WishartKernel(EllipticalKernel):
         super().__init__(d)
         self.collapsible = self.bounded = self.student_predictive = True
         self.seat_size = 2 * self.predictive_size
-        self._rounding = Buffer(d)
+        self._rounding, self._seating = Buffer(d), Buffer(fb_seating_size(d))
         for j in range(d):
             self._rounding.data[j] = resolution[j] ** 2 / 12.0
         self._rounded = np.any(resolution)
@@ -99,20 +101,18 @@ cdef class WishartKernel(EllipticalKernel):
         cdef int d = self.n_columns
         memcpy(self._matrix, self.scale, d * self.stride * sizeof(double))
         self._log_det_scale = self.ops.factor(self._matrix, d, whitener_of(self._ellipse, d))
+        self._rounding_share = self._rounding_trace(<Record>self._ellipse)
         self._log_multigamma = log_multigamma(self.prior.dof, d)
 
-    cdef double _posterior(self, Record stats, double extra_rows, Ellipse *out) noexcept nogil:
-        """Whiten scale_n + extra_rows D about the posterior mean, and return its log det."""
+    cdef double _posterior(self, Record stats, Ellipse *out) noexcept nogil:
+        """Whiten scale_n about the posterior mean, and return its log det."""
         cdef const Moments *moments = <const Moments *>stats
         cdef int j, d = self.n_columns
         cdef double *whitener = whitener_of(out, d)
         cdef double pull = moments.weight / (self.prior.kappa + moments.weight)
         self.ops.centre(moments, d, self.scale, self._matrix, self._mean)
-        if self._rounded:
-            for j in range(d):
-                self._matrix[j * (self.stride + 1)] += (
-                    (moments.weight + extra_rows) * self._rounding.data[j]
-                )
+        for j in range(d):
+            self._matrix[j * (self.stride + 1)] += moments.weight * self._rounding.data[j]
         cdef double log_det = self.ops.factor(self._matrix, d, whitener)
         log_det += self.ops.stretch(whitener, d, self._mean, self.prior.kappa * pull, self._vectors)
         for j in range(d):
@@ -123,7 +123,7 @@ cdef class WishartKernel(EllipticalKernel):
     cdef void draw(self, Record stats, double *parameters, Stream *stream) noexcept nogil:
         cdef const Moments *moments = <const Moments *>stats
         cdef Ellipse *ellipse = <Ellipse *>parameters
-        cdef double log_det = -self._posterior(stats, 0.0, ellipse)
+        cdef double log_det = -self._posterior(stats, ellipse)
         cdef double error = 1.0 / sqrt(self.prior.kappa + moments.weight)
         cdef int j, d = self.n_columns
         log_det += self._draw_precision(ellipse, self.prior.dof + moments.count, stream)
@@ -148,10 +148,11 @@ cdef class WishartKernel(EllipticalKernel):
 
     cdef void _add_precisions(self, Record parameters, double *diagonal) noexcept nogil:
         cdef const double *line = whitener_of(<const Ellipse *>parameters, self.n_columns)
-        cdef int i, j
+        cdef int i, j, block
         for i in range(self.n_columns):
-            for j in range(i + 1):
-                diagonal[j] += line[j] * line[j]
+            for block in range(i // 4 + 1):  # a whitener is zero above its diagonal
+                for j in range(4 * block, 4 * block + 4):
+                    diagonal[j] += line[j] * line[j]
             line += self.stride
 
     cdef void update_shared(
@@ -170,38 +171,25 @@ cdef class WishartKernel(EllipticalKernel):
             bias = bias_of(<const Ellipse *>parameters[k])
             for j in range(d):
                 distances += bias[j] * bias[j]
-        self.prior.kappa = gamma(stream, 0.5 * (1 + count * d)) / (0.5 * (1.0 + distances))
+        self.prior.kappa = draw_kappa(count * d, distances, stream)
 
     cdef void _update_scale(self, Record *parameters, int count, Stream *stream) noexcept nogil:
-        cdef int j, k, d = self.n_columns
-        cdef Precisions seen = Precisions(d, count, 0.0, self._mean)
+        cdef int k, d = self.n_columns
+        cdef Precisions seen = Precisions(_scales(self), count, 0.0, self._mean)
         memset(seen.diagonal, 0, d * sizeof(double))
         for k in range(count):
             seen.log_det += (<const Ellipse *>parameters[k]).log_det
             self._add_precisions(parameters[k], seen.diagonal)
-        cdef double excess = exp(
-            slice_step(_log_posterior_excess, &seen, log(self.prior.dof - d + 1), 1.0, stream)
-        )
-        self.prior.dof = excess + d - 1
-        for j in range(d):
-            self.scale[j * (self.stride + 1)] = gamma(stream, 0.5 * count * self.prior.dof + 1) / (
-                1.0 / (SCALE_PER_EXCESS * excess) + 0.5 * seen.diagonal[j]
-            )
+        self.prior.dof = draw_scales(&seen, self.prior.dof - (d - 1), stream) + (d - 1)
 
     cdef double log_prior_shared(self) noexcept nogil:
-        if not self.learned:
-            return 0.0
-        cdef int j, d = self.n_columns
-        cdef double excess = self.prior.dof - d + 1, mean_scale = SCALE_PER_EXCESS * excess
-        cdef double total = _log_prior_excess(log(excess), d) - log(excess) - d * log(mean_scale)
-        for j in range(d):
-            total -= self.scale[j * (self.stride + 1)] / mean_scale
-        return total - 0.5 * (self.prior.kappa + log(self.prior.kappa) + LOG_2PI)
+        cdef double excess = self.prior.dof - (self.n_columns - 1)
+        return log_hyperprior(_scales(self), excess, self.prior.kappa) if self.learned else 0.0
 
     cdef double log_marginal(self, Record stats, Record parameters) noexcept nogil:
         cdef const Moments *moments = <const Moments *>stats
         cdef double dof = self.prior.dof + moments.count
-        cdef double log_det = self._posterior(stats, 0.0, self._ellipse)
+        cdef double log_det = self._posterior(stats, self._ellipse)
         cdef int d = self.n_columns
         return (
             log_multigamma(dof, d) - self._log_multigamma
@@ -213,10 +201,16 @@ cdef class WishartKernel(EllipticalKernel):
     cdef double _log_gain(self, double count, double weight) noexcept nogil:
         """The rise in log_marginal from one more row, apart from the determinants."""
         cdef double dof = self.prior.dof + count, kappa = self.prior.kappa + weight
-        return (
-            log_gamma(0.5 * (dof + 1)) - log_gamma(0.5 * (dof + 1 - self.n_columns))
-            + 0.5 * self.n_columns * (log(kappa / (kappa + 1)) - LOG_PI)
-        )
+        cdef int step, d = self.n_columns
+        cdef double low = 0.5 * (dof + 1 - d), shrink = kappa / (M_PI * (kappa + 1))
+        # Gamma(low + d / 2) / Gamma(low), in whole steps and then a half.
+        cdef Product gain = Product(1.0, 0.0)
+        for step in range(d // 2):
+            multiply(&gain, (low + step) * shrink)
+        if d % 2:
+            multiply(&gain, sqrt(shrink))
+            gain.log += log_gamma(0.5 * (dof + 1)) - log_gamma(0.5 * dof)
+        return log_of(&gain)
 
     cdef void _set_student(self, Record stats, double log_det, Ellipse *out) noexcept nogil:
         cdef const Moments *moments = <const Moments *>stats
@@ -229,39 +223,39 @@ cdef class WishartKernel(EllipticalKernel):
 
     cdef void predict(self, Record stats, Record parameters, double *predictive) noexcept nogil:
         cdef Ellipse *ellipse = <Ellipse *>predictive
-        self._set_student(stats, self._posterior(stats, 0.0, ellipse), ellipse)
+        self._set_student(stats, self._posterior(stats, ellipse), ellipse)
 
     cdef void seat(self, Record stats, double *seat) noexcept nogil:
         """A row that joins or leaves brings or takes its own D, so each has its own factor."""
         cdef const Moments *moments = <const Moments *>stats
         cdef Ellipse *outsider = <Ellipse *>seat
         cdef Ellipse *member = <Ellipse *>(seat + self.predictive_size)
-        cdef Ellipse *without = outsider
         cdef double dof = self.prior.dof + moments.count, kappa = self.prior.kappa + moments.weight
-        cdef double log_det_with = self._posterior(stats, 1.0, outsider)
-        cdef double log_det = log_det_with, log_det_without = log_det_with
+        cdef double joined, now, left
         cdef int i, j, d = self.n_columns
-        self._set_student(stats, log_det_with, outsider)
-        cdef bint felt = dof * self._rounding_trace(seat) > UNFELT
-        if felt:
-            log_det = self._posterior(stats, 0.0, self._ellipse)
-            outsider.offset += 0.5 * dof * (log_det - log_det_with)
-        if moments.count < 2:
-            return
-        if felt:
-            without = self._ellipse
-            log_det_without = self._posterior(stats, -1.0, without)
-        member.offset = (
-            self._log_gain(moments.count - 1, moments.weight - 1)
-            + 0.5 * (dof * (log_det_without - log_det) - log_det_without)
-        )
-        member.slope, member.curvature = 0.5 * (dof - 1), -kappa / (kappa - 1)
-        cdef const double *whitener = whitener_of(without, d)
-        cdef double *transposed = whitener_of(member, d)
-        for i in range(d):
-            bias_of(member)[i] = bias_of(without)[i]
-            for j in range(i + 1):
-                transposed[j * self.stride + i] = whitener[i * self.stride + j]
+        cdef Seating seating
+        if dof * self._rounding_share > UNFELT:
+            seating.matrix, seating.mean = self._matrix, self._mean
+            seating.rounding, seating.pull = self._rounding.data, moments.weight / kappa
+            seating.weight = self.prior.kappa * seating.pull
+            seating.rows = [moments.weight + 1, moments.weight, fmax(moments.weight - 1, 0.0)]
+            self.ops.centre(moments, d, self.scale, self._matrix, self._mean)
+            fb_seat(target(), &seating, d, outsider, member, self._seating.data)
+            joined, now, left = seating.log_det[0], seating.log_det[1], seating.log_det[2]
+        else:
+            joined = now = left = self._posterior(stats, outsider)
+            for i in range(d if moments.count >= 2 else 0):
+                bias_of(member)[i] = bias_of(outsider)[i]
+                for j in range(i + 1):
+                    whitener_of(member, d)[j * self.stride + i] = (
+                        whitener_of(outsider, d)[i * self.stride + j]
+                    )
+        self._set_student(stats, joined, outsider)
+        outsider.offset += 0.5 * dof * (now - joined)
+        if moments.count >= 2:
+            member.offset = self._log_gain(moments.count - 1, moments.weight - 1)
+            member.offset += 0.5 * (dof * (left - now) - left)
+            member.slope, member.curvature = 0.5 * (dof - 1), -kappa / (kappa - 1)
 
     cdef double score_member(self, Tile *tile, int row, Record stats, Record seat) noexcept nogil:
         cdef const Ellipse *member = <const Ellipse *>(seat + self.predictive_size)
