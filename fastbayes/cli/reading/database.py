@@ -3,7 +3,7 @@
 import glob
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,10 +11,11 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from ...rows.labels import Labels, as_labels
+from ...rows.labels import Labels, as_labels, recode
 from .source import Cells, Request
 
 Connection = duckdb.DuckDBPyConnection
+Meaning = Callable[[str], str | None]  # from a cell's text to its label, or None if it is missing
 
 
 @contextmanager
@@ -46,34 +47,42 @@ def local_file(path: str) -> str:
     return literal(glob.escape(os.path.abspath(path)))
 
 
-def fetch(connection: Connection, request: Request, rows: str = "true") -> Cells:
-    """The table ``cells`` has a column c{j} for each one requested and k{j} for each one kept.
+class Fetched:
+    """Every row of ``table``, a name or a subquery with a column c{j} for each one requested and
+    k{j} for each one kept. ``others`` names any further columns to put in ``arrays``."""
 
-    ``rows`` is the condition on which rows are data.
-    """
-    labels, selected = {}, {}
-    for j in request.columns:
-        selected[f"c{j}"] = f"coalesce(c{j}, 'nan'::FLOAT)"
-        if j in request.text:
-            distinct = f"SELECT DISTINCT c{j} FROM cells WHERE {rows} AND c{j} NOT NULL ORDER BY 1"
-            labels[j] = as_labels([label for (label,) in connection.sql(distinct).fetchall()])
-            selected[f"c{j}"] = "'nan'::DOUBLE"
-            if len(labels[j]):
-                connection.execute(f"CREATE TYPE names{j} AS ENUM ({distinct})")
-                code = f"enum_code(TRY_CAST(c{j} AS names{j}))"
-                selected[f"c{j}"] = f"coalesce({code}::DOUBLE, 'nan')"
-    selected |= {f"k{j}": f"coalesce(k{j}, '')" for j in request.kept}
-    listed = ", ".join(f"{sql} AS {name}" for name, sql in selected.items())
-    arrays: Any = connection.sql(f"SELECT {listed} FROM cells WHERE {rows}").fetchnumpy()
-    values = {j: arrays[f"c{j}"] for j in request.columns}
-    for j, found in labels.items():
-        values[j], labels[j] = _with_truth_values(values[j], found)
-    return Cells(values, labels, {j: arrays[f"k{j}"] for j in request.kept})
+    def __init__(self, connection: Connection, table: str, request: Request, *others: str) -> None:
+        self.request, self.texts = request, {}
+        selected = {name: name for name in others}
+        for j in request.columns:
+            selected[f"c{j}"] = f"coalesce(c{j}, 'nan'::FLOAT)"
+            if j in request.text:
+                distinct = f"SELECT DISTINCT c{j} FROM {table} WHERE c{j} NOT NULL"
+                connection.execute(f"CREATE OR REPLACE TYPE names{j} AS ENUM ({distinct})")
+                [[self.texts[j]]] = connection.sql(f"SELECT enum_range(NULL::names{j})").fetchall()
+                code = f"enum_code(TRY_CAST(c{j} AS names{j}))::INTEGER"
+                selected[f"c{j}"] = f"coalesce({code}, -1)"
+        selected |= {f"k{j}": f"coalesce(k{j}, '')" for j in request.kept}
+        listed = ", ".join(f"{sql} AS {name}" for name, sql in selected.items())
+        self.arrays: Any = connection.sql(f"SELECT {listed} FROM {table}").fetchnumpy()
+
+    def cells(self, rows: slice | NDArray[np.intp], meaning: Meaning) -> Cells:
+        """Return the rows that are data."""
+        values, labels = {j: self.arrays[f"c{j}"][rows] for j in self.request.columns}, {}
+        for j, texts in self.texts.items():
+            values[j], labels[j] = _categories(values[j], texts, meaning)
+        return Cells(values, labels, {j: self.arrays[f"k{j}"][rows] for j in self.request.kept})
 
 
-def _with_truth_values(codes: NDArray[Any], labels: Labels) -> tuple[NDArray[Any], Labels]:
-    """True and false, however capitalised, are what a data frame's reader would make of them."""
-    if not len(labels) or any(label.lower() not in ("true", "false") for label in labels):
-        return codes, labels
-    true = np.flatnonzero([label.lower() == "true" for label in labels])
-    return np.where(np.isnan(codes), np.nan, np.isin(codes, true)), as_labels([False, True])
+def _categories(
+    codes: NDArray[Any], texts: list[str], meaning: Meaning
+) -> tuple[NDArray[Any], Labels]:
+    """Only texts that occur become labels. True and false, however capitalised, are what a data
+    frame's reader would make of them."""
+    used = np.bincount(codes + 1, minlength=len(texts) + 1)[1:].tolist()
+    meant = [meaning(text) if count else None for text, count in zip(texts, used, strict=True)]
+    labels: list[Any] = sorted({label for label in meant if label is not None})
+    places = {label: at for at, label in enumerate(labels)}
+    if labels and all(label.lower() in ("true", "false") for label in labels):
+        places, labels = {label: int(label.lower() == "true") for label in labels}, [False, True]
+    return recode(codes, [places.get(label, np.nan) for label in meant]), as_labels(labels)

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import unicodedata
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ import duckdb
 import numpy as np
 
 from ..messages import counted
-from .database import Connection, connected, fetch, literal, local_file
+from .database import Connection, Fetched, connected, literal, local_file
 from .layout import Dialect, find_layout
 from .source import Cells, Request, Source, default_names
 from .spelling import BLANK, MISSING, MISSING_NUMBER, decimal_mark, grouped, is_number
@@ -26,6 +27,8 @@ FEWEST_SAMPLED_LINES = 120
 LONGEST_LINE = 1 << 21  # DuckDB's limit, in bytes
 WELL_FORMED, EMPTY, SHORT, LONG, END = range(5)
 END_MARK = "\x02"
+# On wide tables, DuckDB plans one pattern much sooner than a list of texts.
+NO_NUMBER = f"(?i)[{BLANK}]*({'|'.join(map(re.escape, MISSING_NUMBER))})[{BLANK}]*"
 
 
 class TextFile(Source):
@@ -115,14 +118,15 @@ class TextFile(Source):
             f"WHEN {blank(spare)} THEN {WELL_FORMED} ELSE {LONG} END::TINYINT"
         )
 
-    def _name(self, j: int) -> str:
-        missing = ", ".join(map(literal, [*MISSING, *self.dialect.missing]))
-        cell = f"trim(f{j}, {literal(BLANK)})"
-        return f"CASE WHEN {cell} NOT IN ({missing}) THEN nfc_normalize({cell}) END"
+    def _label(self, cell: str) -> str | None:
+        cell = cell.strip(BLANK)
+        missing = cell in MISSING or cell in self.dialect.missing
+        return None if missing else unicodedata.normalize("NFC", cell)
 
     def _number(self, j: int) -> str:
         """What is neither a number nor missing becomes infinite."""
-        cell, missing = f"trim(f{j}, {literal(BLANK)})", ", ".join(map(literal, MISSING_NUMBER))
+        cell = f"trim(f{j}, {literal(BLANK)})"
+        missing = f"regexp_full_match(f{j}, {literal(NO_NUMBER)})"
         plain = f"f{j}" if self.decimal == "." else f"replace(replace(f{j}, '.', '!'), ',', '.')"
         digits = f"replace({plain}, '\u2212', '-')"
         if self.dialect.decimal:
@@ -130,7 +134,7 @@ class TextFile(Source):
             is_grouped = f"regexp_full_match({cell}, {literal(grouped(self.decimal))})"
             digits = f"CASE WHEN {is_grouped} THEN {joined} ELSE {digits} END"
         number = (
-            f"coalesce(TRY_CAST({plain} AS DOUBLE), CASE WHEN lower({cell}) IN ({missing}) "
+            f"coalesce(TRY_CAST({plain} AS DOUBLE), CASE WHEN {missing} "
             f"THEN 'nan'::DOUBLE ELSE TRY_CAST({digits} AS DOUBLE) END, 'inf')"
         )
         if not self.dialect.missing:
@@ -142,14 +146,17 @@ class TextFile(Source):
         scan = self._scan(path, parallel=not copied)
         selected = [
             f"{self._state()} AS state",
-            *(f"{(self._name if j in request.text else self._number)(j)} AS c{j}"
-              for j in request.columns),
+            *(f"f{j} AS c{j}" for j in request.columns if j in request.text),
+            *(f"{self._number(j)} AS c{j}" for j in request.columns if j not in request.text),
             *(f"f{j} AS k{j}" for j in request.kept),
-        ]  # fmt: skip
-        connection.execute(
-            f"CREATE OR REPLACE TABLE cells AS SELECT {', '.join(selected)} FROM {scan}"
-        )
-        states = connection.sql("SELECT state FROM cells").fetchnumpy()["state"]
+        ]
+        table = f"(SELECT {', '.join(selected)} FROM {scan})"
+        if set(request.columns) & set(request.text):
+            # Each column of names takes a pass of its own, which must not parse the file again.
+            connection.execute(f"CREATE OR REPLACE TABLE cells AS FROM {table}")
+            table = "cells"
+        fetched = Fetched(connection, table, request, "state")
+        states = fetched.arrays["state"]
         if copied:
             # On one thread, DuckDB lets an open quote swallow the rest of the file in silence.
             if states[-1] != END:
@@ -172,11 +179,12 @@ class TextFile(Source):
                 f"others have {self.width}: {line!r:.80}. Correct or delete it, or name the "
                 "separator with --delimiter."
             )
-        cells = fetch(connection, request, f"rowid >= {places[0]} AND state = {WELL_FORMED}")
+        n_empty = places[-1] - places[0] + 1 - len(places)
+        cells = fetched.cells(places if n_empty else slice(places[0], places[-1] + 1), self._label)
         for j, values in cells.values.items():
             for row in np.flatnonzero(np.isinf(values))[:1]:
                 raise self._stray(j, row, fields(row)[j].strip(BLANK))
-        if n_empty := places[-1] - places[0] + 1 - len(places):
+        if n_empty:
             self.notes.append(f"passed over {counted(n_empty, 'empty row')}")
         return cells
 

@@ -5,9 +5,7 @@ import stat
 from collections.abc import Sequence
 
 from .arrays import ArrayFile
-from .delimited import TextFile
 from .layout import Dialect
-from .parquet import ParquetFile
 from .source import Source
 
 OTHER_KINDS = {
@@ -30,6 +28,10 @@ def open_source(
     extension = os.path.splitext(path)[1].lower()
     if extension == ".npy" or start.startswith(b"\x93NUMPY"):
         return ArrayFile(path)
+    # These import DuckDB, which an array does not need.
+    from .delimited import TextFile
+    from .parquet import ParquetFile
+
     if extension == ".parquet" or start.startswith(b"PAR1\x15"):
         return ParquetFile(path, n_threads)
     return TextFile(path, dialect, n_threads, known_names)

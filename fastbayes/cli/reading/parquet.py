@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import duckdb
 
-from .database import Connection, connected, fetch, local_file
+from .database import Connection, Fetched, connected, local_file
 from .source import Cells, Request, Source
 
 NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
@@ -30,15 +31,14 @@ class ParquetFile(Source):
         text = {*request.text, *self.text}
         selected = [f"{self._column(j, j in text)} AS c{j}" for j in request.columns]
         selected += [f"#{j + 1}::VARCHAR AS k{j}" for j in request.kept]
+        table = f"(SELECT {', '.join(selected)} FROM {self.scan})"
         with self._connected() as connection:
-            connection.execute(
-                f"CREATE VIEW cells AS SELECT {', '.join(selected)} FROM {self.scan}"
-            )
-            return fetch(connection, Request(request.columns, text, request.kept))
+            fetched = Fetched(connection, table, replace(request, text=text))
+        return fetched.cells(slice(None), lambda cell: cell if cell.strip(" ") else None)
 
     def _column(self, j: int, as_text: bool) -> str:
         if as_text:
-            return f"CASE WHEN trim(#{j + 1}::VARCHAR) != '' THEN #{j + 1}::VARCHAR END"
+            return f"#{j + 1}::VARCHAR"
         if not NUMBER.fullmatch(self.types[j]) and self.types[j] != '"NULL"':
             raise ValueError(
                 f"Column {self.names[j]!r} holds {self.types[j]} values, which are neither numbers "

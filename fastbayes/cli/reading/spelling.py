@@ -33,6 +33,8 @@ def grouped(decimal: str) -> str:
 
 def decimal_mark(columns: dict[str, list[str]], delimiter: str) -> str:
     """Return the mark that a sample of numeric columns uses, and refuse to guess at 1,234."""
+    if delimiter != ";" and not any("," in "".join(cells) for cells in columns.values()):
+        return "."
     proofs, doubts = {".": 0, ",": 0}, {}
     for name, cells in columns.items():
         for cell in filter(is_number, cells):
