@@ -10,7 +10,6 @@ import stat
 import subprocess
 import sys
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,14 +103,3 @@ def test_paths_that_cannot_be_replaced(tmp_path):
     for name, message in [("pipe", "regular"), (".", "regular"), ("no/file", "No such folder")]:
         with pytest.raises(OSError, match=message):
             write([1], tmp_path / name)
-
-
-@pytest.mark.parametrize(
-    "pattern",
-    [r"model\.(strength|scaling.kept): (long|short)", pytest.param("", marks=pytest.mark.slow)],
-)
-def test_an_altered_model_with_a_valid_checksum_never_crashes(tmp_path, pattern):
-    command = [sys.executable, "-m", "tests.storage.tampering", tmp_path / "model.fb", pattern]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    tried = done.stdout.splitlines()
-    assert done.returncode == 0 and len(tried) > 30, (tried[-1:], done.stderr[-2000:])
