@@ -61,7 +61,7 @@ def _ours(estimator, X, points, n_draws):
         rows = chain.plan.rows.take(points)
         for _ in range(n_sweeps):
             advance(chain, 1)
-            _, log_weights, parameters, _ = chain.sweeper.snapshot()
+            log_weights, parameters = chain.sweeper.snapshot()[1:3]
             scores = records.scores(chain.sweeper.kernel, rows, parameters, predictive=False)
             values.append(special.logsumexp(scores + log_weights[:-1, None], axis=0))
 

@@ -15,14 +15,28 @@ State = TypeVar("State")
 class Thinned(Generic[State]):
     """Whenever it holds ``most`` states it drops every other one, and doubles the interval."""
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, interval: int = 1) -> None:
         self.states: list[State] = []
-        self._traces: list[Floats] = []
-        self._most, self._interval, self.n_draws = most - most % 2, 1, 0
+        self.traces: list[Floats] = []
+        self.most, self.interval, self.n_draws = most - most % 2, interval, 0
 
     @property
     def trace(self) -> Floats:
-        return np.concatenate(self._traces)
+        self.traces = [np.concatenate(self.traces)]
+        return self.traces[0]
+
+    def next_batch(self, goal: int) -> int:
+        """The draws until the next state is due, or until there are ``goal`` in all."""
+        return min(goal - self.n_draws, self.interval - self.n_draws % self.interval)
+
+    def add(self, trace: Floats, state: Callable[[], State]) -> None:
+        """Take the trace of the next batch. ``state`` copies its last draw."""
+        self.traces.append(trace)
+        self.n_draws += len(trace)
+        if self.n_draws % self.interval == 0:
+            self.states.append(state())
+        if len(self.states) == self.most:
+            self.states, self.interval = self.states[1::2], 2 * self.interval
 
     def extend(
         self,
@@ -31,19 +45,14 @@ class Thinned(Generic[State]):
         state: Callable[[], State],
         control: Control,
     ) -> None:
-        """``run`` makes some draws and returns their trace, and ``state`` copies the last."""
+        """``run`` makes some draws and returns their trace, with a line for each."""
         goal = self.n_draws + n_draws
         while self.n_draws < goal:
-            batch = min(goal - self.n_draws, self._interval - self.n_draws % self._interval)
-            self._traces.append(run(batch))
+            trace = run(self.next_batch(goal))
             if control.cancelled:
                 return
-            self.n_draws += batch
-            control.add_work(batch)
-            if self.n_draws % self._interval == 0:
-                self.states.append(state())
-            if len(self.states) == self._most:
-                self.states, self._interval = self.states[1::2], 2 * self._interval
+            control.add_work(len(trace))
+            self.add(trace, state)
 
 
 def frequencies(counts: ArrayLike) -> dict[int, float]:

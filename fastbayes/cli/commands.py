@@ -63,7 +63,7 @@ def predict(options: Namespace) -> None:
     model.set_params(n_jobs=options.threads)
     names = list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
     source = source_of(options, names)
-    data = columns.for_predicting(source, options, names, model._predictive.model.levels)
+    data = columns.for_predicting(source, options, names, model.posterior_.model.levels)
     _tell(options, source, data)
     sizes = write_labels(model, data, output)
     if options.json:

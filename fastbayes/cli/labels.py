@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..chains.settings import thread_count
 from ..rows.labels import as_number
 from ..rows.table import Table
 from .columns import Data
@@ -35,7 +36,7 @@ def write_labels(model: Any, data: Data, path: str) -> NDArray[np.int64]:
     own = ("label", "probability")
     names = [f"input_{name}" if name in own else name for name, _ in data.kept]
     text = "".join(map(field, names)) + delimiter.join(own) + "\n"
-    predictive, n_threads = model._predictive, model._n_threads()
+    predictive, n_threads = model.posterior_.predictive, thread_count(model.n_jobs)
     sizes = np.zeros(model.n_clusters_, np.int64)
     with opened(path) as file:
         for rows, block in _blocks(data.table, BLOCK_CELLS // max(model.n_clusters_, 16)):

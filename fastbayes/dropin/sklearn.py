@@ -4,7 +4,6 @@ It derives from scikit-learn's class, which supplies the arguments, their checks
 """
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,13 +25,6 @@ __all__ = ["BayesianGaussianMixture"]
 
 UNUSED_ROWS = 1e-12  # not 0, since scripts take the logarithm of the weights
 RIDGE = 1e-9  # of each variance
-
-
-class _Unwarned(FiniteMixture):
-    """The warning must be scikit-learn's, which scripts already filter."""
-
-    def _warnings(self) -> Iterator[Warning]:
-        return iter(())
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +91,7 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
                 f"n_components = {self.n_components}."
             )
         self._check_parameters(rows)
-        self.mixture_ = self._sampler().fit(rows)
+        self.mixture_ = self._sampler().fit_quietly(rows)
         self._describe_components()
         self._describe_run()
         return self
@@ -135,7 +127,7 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
             # the process for a small concentration, and are uniform for a large one. Giving the
             # rest to the last stick would instead put all the rows there.
             concentration = min(concentration / self.n_components, 1.0)
-        return _Unwarned(
+        return FiniteMixture(
             self.n_components,
             *self._family_and_prior(),
             weight_concentration=concentration,

@@ -29,8 +29,9 @@ cdef class CollapsedGibbs:
         self._scores, self._odds = Buffer(), Buffer()
 
     cdef int sweep(self, Stream *stream) except -1 nogil:
+        """Return the number of rows that moved."""
         cdef Py_ssize_t first = 0
-        cdef int slot
+        cdef int slot, n_moves = 0
         self.data.compact()
         self.n_occupied = self.components.span
         self._add_lines()
@@ -41,10 +42,10 @@ cdef class CollapsedGibbs:
         while first < self.data.rows.count:
             if self.data.control.is_cancelled():
                 raise InterruptedError
-            self._visit_tile(first, stream)
+            n_moves += self._visit_tile(first, stream)
             first += TILE
         self.components.trim()
-        return 0
+        return n_moves
 
     cdef int _add_lines(self) except -1 nogil:
         cdef Py_ssize_t line, n_lines = self.components.span + 1
@@ -73,7 +74,7 @@ cdef class CollapsedGibbs:
     cdef int _visit_tile(self, Py_ssize_t first, Stream *stream) except -1 nogil:
         cdef Tile *tile = self.data.desks.tile
         cdef int32_t *labels = self.data.labels + first
-        cdef int row, slot, line, lowest_line, weighed_until = 0
+        cdef int row, slot, line, lowest_line, weighed_until = 0, n_moves = 0
         cdef double log_stay, others, threshold
         cdef const double *odds
         cdef Scale scale
@@ -106,9 +107,9 @@ cdef class CollapsedGibbs:
                 threshold -= odds[line * TILE]
                 if threshold < 0:
                     self._move(first, row, line)
-                    weighed_until = 0
+                    weighed_until, n_moves = 0, n_moves + 1
                     break
-        return 0
+        return n_moves
 
     cdef int _move(self, Py_ssize_t first, int row, int line) except -1 nogil:
         cdef Tile *tile = self.data.desks.tile

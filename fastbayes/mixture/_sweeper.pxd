@@ -22,6 +22,8 @@ cdef class Sweeper:
     cdef readonly Atoms atoms
     cdef public Screen screen
     cdef public bint collapsed
+    cdef public int blocked_between
+    cdef readonly int n_moves
     cdef public bint moves_labels
     cdef public double attempts
     cdef public long long n_sweeps

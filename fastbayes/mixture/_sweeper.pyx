@@ -6,7 +6,7 @@ chain and the sweep's number.
 """
 
 from libc.math cimport INFINITY, log
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint64_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -46,8 +46,9 @@ def _narrowed(labels):
 
 
 cdef class Sweeper:
-    """`attempts` is the mean number of split-merge attempts in a sweep. It starts with every row
-    in one component."""
+    """`attempts` is the mean number of split-merge attempts in a sweep. If `collapsed`, there are
+    `blocked_between` blocked sweeps between two collapsed ones. It starts with every row in one
+    component."""
 
     def __init__(
         self, Kernel kernel, Rows rows, WeightPrior prior, uint64_t key, Team team=None,
@@ -146,12 +147,27 @@ cdef class Sweeper:
                 self._sweep()
                 self.data.control.report(work_per_sweep)
 
+    def watch(self, Py_ssize_t n_sweeps):
+        """As `run`, and return the log joint density after each sweep."""
+        log_joints = np.empty(n_sweeps)
+        cdef double[::1] out = log_joints
+        cdef Py_ssize_t at = 0
+        with nogil:
+            while at < n_sweeps and not self.data.control.is_hurried():
+                self._sweep()
+                out[at] = self._log_joint()
+                self.data.control.report(1.0)
+                at += 1
+        return log_joints[:at]
+
     def trace(self, Py_ssize_t n_sweeps, Rows probes):
-        """Sweep and return the trace. log_density is the mean over the probe rows."""
+        """Sweep, and return a line of TRACE's fields for each. log_density is the mean over the
+        probe rows."""
         if self.best_labels is None:
             self.best_labels = np.zeros_like(self.data.array)
-        trace = np.empty(n_sweeps, TRACE)
-        cdef Trace[::1] out = trace
+        trace = np.empty((n_sweeps, sizeof(Trace) // sizeof(double)))
+        cdef double[:, ::1] lines = trace
+        cdef Trace *out = <Trace *>&lines[0, 0]
         cdef int32_t[::1] best = self.best_labels
         cdef Py_ssize_t at
         with nogil:
@@ -167,26 +183,39 @@ cdef class Sweeper:
         return trace
 
     def snapshot(self):
-        """Return the occupied components' counts, log weights, parameters and predictives. The
-        log weights and predictives have one more line, for all the empty components."""
+        """Return the fields of a `Snapshot`, but for its labels."""
         cdef Py_ssize_t at, count = self._n_listed
-        counts, log_weights = np.empty(count), np.full(count + 1, self.prior.log_rest)
+        numbers = np.empty((3, count + 1))
         parameters = np.zeros((count + 1, self.kernel.parameters_size))
         predictives = np.zeros((count + 1, self.kernel.predictive_size))
-        cdef double[::1] sizes = counts, weights = log_weights
-        cdef double[:, ::1] drawn = parameters, expected = predictives
+        cdef double[:, ::1] number = numbers, drawn = parameters, expected = predictives
         cdef Record stats
         cdef Stream stream
         seed(&stream, subkey(~self._key, self.n_sweeps))
         for at in range(count):
             stats = self._stats.records()[at]
-            sizes[at], weights[at] = stats[0], self._log_weights.data[at]
+            number[0, at], number[1, at] = stats[0], self._log_weights.data[at]
             memcpy(&drawn[at, 0], self._parameters.records()[at], drawn.shape[1] * sizeof(double))
             self.kernel.predict(stats, &drawn[at, 0], &expected[at, 0])
             self.kernel.normalise(&drawn[at, 0])
+        number[1, count] = self.prior.log_rest
+        self.prior.mean_log_weights(count, &number[0, 0], &number[1, 0], &number[2, 0])
         self.kernel.draw(self._empty.data, &drawn[count, 0], &stream)
         self.kernel.predict(self._empty.data, &drawn[count, 0], &expected[count, 0])
-        return counts, log_weights, parameters[:count], predictives
+        return numbers[0, :count], numbers[1], parameters[:count], predictives, numbers[2]
+
+    def lines(self):
+        """Return the line that each row's component has in a snapshot, as int16."""
+        result = np.empty(self.data.rows.count + self.components.span, np.int16)
+        cdef int16_t[::1] out = result
+        cdef int16_t *line_of = &out[self.data.rows.count]
+        cdef Py_ssize_t at, count = 0
+        for at in range(self.components.span):
+            line_of[at] = count
+            count += self.components.count(at) > 0
+        for at in range(self.data.rows.count):
+            out[at] = line_of[self.data.labels[at]]
+        return result[:self.data.rows.count]
 
     # Checkpoints. The rows' latents are left out, since every sweep begins by redrawing them.
 
@@ -200,7 +229,7 @@ cdef class Sweeper:
             "prior": self.prior.state(),
             "numbers": [
                 self._key, self.n_sweeps, self.collapsed, self.attempts, self.best_log_joint,
-                self.atoms.small, self.atoms.most_visible,
+                self.atoms.small, self.atoms.most_visible, self.blocked_between,
             ],
         }
 
@@ -213,7 +242,7 @@ cdef class Sweeper:
         self.prior.restore(state["prior"])
         (
             self._key, self.n_sweeps, self.collapsed, self.attempts, self.best_log_joint,
-            self.atoms.small, self.atoms.most_visible,
+            self.atoms.small, self.atoms.most_visible, self.blocked_between,
         ) = state["numbers"]
 
     cdef void _next_stream(self) noexcept nogil:
@@ -224,9 +253,9 @@ cdef class Sweeper:
         cdef Stream *stream = &self._stream
         cdef uint64_t key
         self._next_stream()
-        if self.moves_labels and self.collapsed:
-            self._gibbs.sweep(stream)
-            if self.n_sweeps % SWEEPS_PER_RECOUNT == 0:
+        if self.moves_labels and self.collapsed and self.n_sweeps % (self.blocked_between + 1) == 0:
+            self.n_moves = self._gibbs.sweep(stream)
+            if self.n_sweeps % SWEEPS_PER_RECOUNT == 0 and self.blocked_between == 0:
                 self.data.recount()
         elif self.moves_labels:
             self.atoms.draw(self.prior, stream)

@@ -9,7 +9,7 @@ where a = 1 - discount and b_k = alpha + (k + 1) discount.
 """
 
 from libc.math cimport INFINITY, exp, expm1, log
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -48,6 +48,12 @@ cdef class TruncatedSticks(WeightPrior):
         WeightPrior.attach(self, components, n_rows)
         for stick, slot in enumerate(np.argsort(-components.counts(), kind="stable")):
             components.sticks[slot] = min(stick, self.limit - 1)
+
+    cdef void mean_log_weights(
+        self, int count, const double *sizes, const double *drawn, double *out
+    ) noexcept nogil:
+        """The sizes alone do not give them, so the draw stands in."""
+        memcpy(out, drawn, (count + 1) * sizeof(double))
 
     cdef double *_tally(self) noexcept nogil:
         """The rows on each stick. _owners gets the occupied sticks' slots."""

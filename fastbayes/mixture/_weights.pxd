@@ -20,6 +20,9 @@ cdef class WeightPrior:
     cdef double log_split(self, int kept, int other, double n_kept, double n_other) noexcept nogil
     cdef void update(self, Stream *stream) noexcept nogil
     cdef void draw_weights(self, Stream *stream) noexcept nogil
+    cdef void mean_log_weights(
+        self, int count, const double *sizes, const double *drawn, double *out
+    ) noexcept nogil
     cdef int open_atoms(self, double n_guests, Buffer slots, Stream *stream) except -1 nogil
     cdef double log_v(self, int n_occupied) noexcept nogil
     cdef double rest_shape(self, int n_occupied) noexcept nogil

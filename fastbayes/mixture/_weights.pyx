@@ -110,6 +110,18 @@ cdef class WeightPrior:
             log_weights[slot] -= log_total
         self.log_rest -= log_total
 
+    cdef void mean_log_weights(
+        self, int count, const double *sizes, const double *drawn, double *out
+    ) noexcept nogil:
+        """The logs of the weights' means given the labels: the occupied components', whose drawn
+        ones are given, and then the rest's."""
+        cdef double shape = self.rest_shape(count)
+        cdef double total = self.n_rows - count * self.discount + shape
+        cdef int at
+        for at in range(count):
+            out[at] = log((sizes[at] - self.discount) / total)
+        out[count] = log(shape / total) if shape > 0 else -INFINITY
+
     cdef int open_atoms(self, double n_guests, Buffer slots, Stream *stream) except -1 nogil:
         """Give a slot and a weight to each empty atom that a Poisson number of imaginary rows
         would pick. List those slots and return their number."""

@@ -1,22 +1,27 @@
 """One chain of a mixture, as the run loop sees it: warm-up, a trace, and thinned snapshots."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..chains._control import Control
+from ..chains.diagnostics import ess_bulk
+from ..chains.thinning import Thinned
 from ..core._team import Team
 from ..rows.table import Floats, spread_sample
+from ._sweeper import TRACE
 from ._truncated import TruncatedSticks
-from .plan import FEWEST_SCREENED_ROWS, Plan, split_merge_attempts, sweep_work
+from .measures import Snapshot
+from .plan import FEWEST_SCREENED_ROWS, Plan, blocked_between, split_merge_attempts
 from .search import search
 
 N_PROBES = 256
 WARM_UP_WORK = 4e9
 FEWEST_WARM_UP = 10
 MOST_WARM_UP = 400
+FIRST_WATCHED = 50  # sweeps
+SETTLED_ESS = 16  # of the log joint density, in the latter half of warm-up
 MOST_SNAPSHOTS = 128
 FEWEST_SNAPSHOTS = 8
 SNAPSHOT_BYTES = 4e6  # for a chain
@@ -30,29 +35,32 @@ FEWEST_LARGE_ROWS = 100
 MOST_VISIBLE_SCREENED = 1 / 32
 
 
-@dataclass(frozen=True, eq=False)
-class Snapshot:
-    """One draw. The weights and predictives end with a line for all the empty components."""
-
-    counts: Floats
-    log_weights: Floats
-    parameters: Floats
-    predictives: Floats
-    labels: NDArray[np.int16] | None  # kept on small data only
-
-
 class MixtureChain:
     """A resumed chain may have drawn more than the run loop has yet asked for."""
 
     def __init__(self, plan: Plan, key: int, n_threads: int) -> None:
         self.plan, self.key, self.team = plan, key, Team(n_threads)
         self.probes = plan.rows.take(spread_sample(plan.rows.count, N_PROBES))
-        self.traces: list[NDArray[Any]] = []
-        self.snapshots: list[Snapshot] = []
+        self.record: Thinned[Snapshot] = Thinned(MOST_SNAPSHOTS)
         self.last_weights: list[float] = []
         self.n_asked = 0
-        self.n_drawn = 0
-        self.thinning = 0
+
+    @property
+    def n_drawn(self) -> int:
+        return self.record.n_draws
+
+    @property
+    def is_replaying(self) -> bool:
+        """A round that a resumed run is already past was not the last one."""
+        return self.n_drawn > self.n_asked
+
+    @property
+    def trace(self) -> NDArray[Any]:
+        return self.record.trace.view(TRACE)[:, 0]
+
+    @property
+    def snapshots(self) -> list[Snapshot]:
+        return self.record.states
 
     @property
     def counts(self) -> Floats:
@@ -62,8 +70,7 @@ class MixtureChain:
     @property
     def work(self) -> float:
         """Of one sweep."""
-        counts, kernel = self.counts, self.sweeper.kernel
-        return sweep_work(kernel, counts.sum() * self._visited(), len(counts), self.plan.collapsed)
+        return self.plan.work(self.sweeper.kernel, len(self.counts), self._visited())
 
     def _visited(self) -> float:
         """The cost of a sweep beside a dense one."""
@@ -74,28 +81,35 @@ class MixtureChain:
         screen = self.sweeper.screen
         return 1.0 if screen is None else screen.share
 
-    @property
-    def trace(self) -> NDArray[Any]:
-        return np.concatenate(self.traces)
-
     def warm_up(self, control: Control) -> None:
         with self.team:
             self.sweeper = search(self.plan, self.key, self.team, control)
             self.sweeper.use_prior(self.plan.weight_prior())
             self.sweeper.settle()
             self._fix_moves()
-            n_sweeps = self.plan.n_warmup
-            if n_sweeps is None:
-                n_sweeps = int(np.clip(WARM_UP_WORK / self.work, FEWEST_WARM_UP, MOST_WARM_UP))
-            self.sweeper.run(n_sweeps // 2, 1.0)
+            self._burn_in()
+
+    def _burn_in(self) -> None:
+        """Left to itself it doubles, and ends early once the log joint density shows no trend."""
+        most, watched = self.plan.n_warmup, self.plan.n_warmup is None
+        if most is None:
+            most = int(np.clip(WARM_UP_WORK / self.work, FEWEST_WARM_UP, MOST_WARM_UP))
+        done = min(most // 2, FIRST_WATCHED) if watched else most // 2
+        self.sweeper.run(done, 1.0)
+        while done < most:
             self._revise_moves()
-            self.sweeper.run(n_sweeps - n_sweeps // 2, 1.0)
+            batch = most - done if 3 * done > most or not watched else done
+            log_joints = self.sweeper.watch(batch)
+            done += batch
+            if len(log_joints) < batch or (done < most and ess_bulk([log_joints]) > SETTLED_ESS):
+                return
 
     def _fix_moves(self) -> None:
         self.sweeper.collapsed = self.plan.collapsed
         if self._fix_slices(self.plan.screen):
             self.sweeper.use_screen(forced=self.plan.screen is True)
             self.sweeper.attempts = 0.0  # until the screen shows what a sweep costs
+        if self.sweeper.screen is not None or self.plan.interleaved:
             self.sweeper.run(1)
         self._revise_moves()
 
@@ -104,7 +118,10 @@ class MixtureChain:
         if screen is not None and not screen.pays:
             self.sweeper.screen = None
             self._fix_slices(False)
-        self.sweeper.attempts = split_merge_attempts(self.counts, self._visited())
+        sweeper, counts = self.sweeper, self.counts
+        sweeper.attempts = split_merge_attempts(counts, self._visited())
+        if self.plan.interleaved:
+            sweeper.blocked_between = blocked_between(sweeper.kernel, counts, sweeper.n_moves)
 
     def _fix_slices(self, screen: bool | str) -> bool:
         """Return whether the sweeps are screened."""
@@ -125,35 +142,25 @@ class MixtureChain:
         return True
 
     def draw(self, n_draws: int, control: Control) -> None:
+        if self.n_drawn == 0:
+            kernel = self.sweeper.kernel
+            size = 8 * (len(self.counts) + 1) * (kernel.parameters_size + kernel.predictive_size)
+            most = int(np.clip(SNAPSHOT_BYTES / size, FEWEST_SNAPSHOTS, MOST_SNAPSHOTS))
+            self.record = Thinned(most, -(-n_draws // (most - 2)))
         self.n_asked += n_draws
-        self.thinning = self.thinning or max(1, n_draws // (MOST_SNAPSHOTS - 1))
         self.draw_until(self.n_asked)
 
     def draw_until(self, stop: int) -> None:
         with self.team:
             while self.n_drawn < stop:
-                self._advance(
-                    min(stop - self.n_drawn, self.thinning - self.n_drawn % self.thinning)
-                )
+                self._advance(self.record.next_batch(stop))
 
     def _advance(self, n_sweeps: int) -> None:
-        self.traces.append(self.sweeper.trace(n_sweeps, self.probes))
-        self.n_drawn += n_sweeps
-        if self.n_drawn % self.thinning == 0:
-            self._take_snapshot()
+        self.record.add(self.sweeper.trace(n_sweeps, self.probes), self._snapshot)
 
-    def _take_snapshot(self) -> None:
-        """Keep evenly spaced snapshots, halving them whenever they are too many."""
-        labels = None
-        if self.sweeper.data.n_rows == self.plan.rows.count <= MOST_LABELLED_ROWS:
-            lines = np.cumsum(self.sweeper.components.counts() > 0, dtype=np.int16) - 1
-            labels = lines[self.sweeper.data.array]
-        snapshot = Snapshot(*self.sweeper.snapshot(), labels)
-        self.snapshots.append(snapshot)
-        if isinstance(self.sweeper.prior, TruncatedSticks):
-            self.last_weights.append(self.sweeper.prior.last_weight)
-        affordable = SNAPSHOT_BYTES / (snapshot.parameters.nbytes + snapshot.predictives.nbytes)
-        count = len(self.snapshots)
-        if count % 2 == 0 and count >= min(MOST_SNAPSHOTS, max(affordable, FEWEST_SNAPSHOTS)):
-            del self.snapshots[::2]
-            self.thinning *= 2
+    def _snapshot(self) -> Snapshot:
+        sweeper = self.sweeper
+        if isinstance(sweeper.prior, TruncatedSticks):
+            self.last_weights.append(sweeper.prior.last_weight)
+        labelled = sweeper.data.n_rows == self.plan.rows.count <= MOST_LABELLED_ROWS
+        return Snapshot(*sweeper.snapshot(), sweeper.lines() if labelled else None)

@@ -12,7 +12,7 @@ import time
 import warnings
 import zlib
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,26 +21,26 @@ from ..rows.table import Table
 from ..storage import files
 from ..storage.atomic import check_target
 from ..storage.encoding import encode
-from ._sweeper import TRACE, Sweeper
+from ._sweeper import Sweeper
 from .chain import MixtureChain
 from .plan import Plan
+
+if TYPE_CHECKING:
+    from .fitting import Request
 
 KIND = "mixture checkpoint 1"
 FEWEST_SECONDS = 1.0  # between two saves of a chain
 PATIENCE = 20  # times as long as the last save took
 CHUNK_CELLS = 1 << 18
 
-# These never change the draws.
-FREE_SETTINGS = ("checkpoint", "max_time", "n_jobs", "progress", "warm_start")
-
 
 class Checkpoint:
-    def __init__(self, estimator: Any, table: Table) -> None:
-        if not isinstance(estimator.checkpoint, str | os.PathLike):
-            raise ValueError(f"checkpoint must be a path or None; got {estimator.checkpoint!r}.")
-        self.path, self.lock = os.fspath(estimator.checkpoint), threading.Lock()
+    def __init__(self, request: "Request", table: Table) -> None:
+        if not isinstance(request.checkpoint, str | os.PathLike):
+            raise ValueError(f"checkpoint must be a path or None; got {request.checkpoint!r}.")
+        self.path, self.lock = os.fspath(request.checkpoint), threading.Lock()
         check_target(self.path)
-        self.identity = {"data": _data_digest(table), "settings": _settings_digest(estimator)}
+        self.identity = {"data": _data_digest(table), "settings": _settings_digest(request)}
         self.keys: list[int] = []
         self.states: list[dict[str, Any] | None] = []
         self.n_chains = 0
@@ -102,15 +102,15 @@ class SavedChain(MixtureChain):
     def _save(self) -> None:
         if self.n_saved == self.n_drawn:
             return
-        started, screen = time.monotonic(), self.sweeper.screen
+        started, screen, record = time.monotonic(), self.sweeper.screen, self.record
         state = {
             "sweeper": self.sweeper.state(),
             "screen": screen and [screen.forced, *screen.state()],
-            "trace": self.trace.view(np.float64) if self.traces else np.empty(0),
-            "snapshots": list(self.snapshots),
+            "traces": [record.trace] if record.traces else [],
+            "snapshots": list(record.states),
             "last_weights": np.array(self.last_weights),
-            "n_drawn": self.n_drawn,
-            "thinning": self.thinning,
+            "n_drawn": record.n_draws,
+            "thinning": [record.most, record.interval],
         }
         self.file.save(self.number, state)
         now = time.monotonic()
@@ -124,9 +124,11 @@ class SavedChain(MixtureChain):
         if state["screen"]:
             forced, numbers, arrays = state["screen"]
             self.sweeper.use_screen(forced).restore(numbers, arrays)
-        self.traces, self.snapshots = [state["trace"].view(TRACE)], list(state["snapshots"])
-        self.last_weights, self.thinning = state["last_weights"].tolist(), state["thinning"]
-        self.n_drawn = self.n_saved = state["n_drawn"]
+        record = self.record
+        record.most, record.interval = state["thinning"]
+        record.traces, record.states = list(state["traces"]), list(state["snapshots"])
+        record.n_draws = self.n_saved = state["n_drawn"]
+        self.last_weights = state["last_weights"].tolist()
         control.add_work(self.n_drawn)
 
 
@@ -143,13 +145,12 @@ def _data_digest(table: Table) -> list[int]:
     return [table.n_rows, table.n_columns, digest]
 
 
-def _settings_digest(estimator: Any) -> str:
-    settings = estimator.get_params(deep=False)
-    for name in FREE_SETTINGS:
-        del settings[name]
-    if not isinstance(settings["random_state"], Integral):
-        settings["random_state"] = None
-    tree, stacks = encode([type(estimator).__name__, settings], "the settings")
+def _settings_digest(request: "Request") -> str:
+    """Of all that changes the draws."""
+    settings = request.settings
+    seed = request.random_state if isinstance(request.random_state, Integral) else None
+    counts = [settings.n_chains, settings.n_warmup, settings.n_draws, seed]
+    tree, stacks = encode([request.specification, *counts], "the settings")
     digest = hashlib.sha256(json.dumps(tree).encode())
     for stack in stacks:
         for array in stack:

@@ -5,8 +5,9 @@ of information names the clusters, and each component of each draw is then share
 clusters of the anchors that it wins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -14,11 +15,13 @@ from numpy.typing import NDArray
 
 from ..rows.table import Floats
 from ._consensus import least_variation
+from ._mixing import Terms
 from .anchors import Anchors, choose_anchors
-from .chain import MixtureChain, Snapshot
+from .chain import MixtureChain
 from .fusion import Grouping, group_components
+from .measures import Snapshot
 from .plan import CHOICE_WORK, Plan
-from .predictive import Predictive
+from .predictive import Labels, Predictive
 
 FEWEST_ROWS = 5  # in a cluster, or a tenth of all rows if that is fewer
 MINOR = 0.25  # of the typical row's cluster; a smaller cluster must persist in most draws
@@ -31,12 +34,24 @@ MOST_GROUPED = 128
 LABELLING_WORK = 4e9
 MOST_TERMS = 1500
 MOST_AVERAGED = 32
+N_GAUGED = 12
+DENSITY_ERROR = 0.02  # the root mean square Monte Carlo error of a log density that is enough
 
 
 def evenly(items: Sequence, count: int) -> list:
     """Return at most ``count`` items, evenly spaced and ending with the last."""
     count = min(count, len(items))
     return [items[(at + 1) * len(items) // count - 1] for at in range(count)]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """``labels`` are the anchors'. ``thorough`` makes the same predictive from more draws, for the
+    clusters' moments, whose cost does not grow with the rows."""
+
+    predictive: Predictive
+    labels: Labels
+    thorough: Callable[[], Predictive]
 
 
 class Summariser:
@@ -49,6 +64,7 @@ class Summariser:
         self.anchors: Anchors | None = None
         self.anchored_at = 0
         self.agreements: dict[int, float] = {}
+        self.sufficient: dict[int, float] = {}
         self.grouped: dict[Snapshot, Grouping] = {}
 
     def groupings(self) -> list[list[Grouping]]:
@@ -82,32 +98,40 @@ class Summariser:
     def _agreement(self, parts: list[list[Grouping]]) -> float:
         if len(parts) == 1:
             parts = [parts[0][: (len(parts[0]) + 1) // 2], parts[0][len(parts[0]) // 2 :]]
-        anchors = self._anchors()
-        labels = [self.summarise(part).classify(anchors.rows, self.n_threads) for part in parts]
-        return min(adjusted_rand(a, b, anchors.weights) for a, b in combinations(labels, 2))
+        weights, labels = self._anchors().weights, [self.summarise(p).labels for p in parts]
+        return min(adjusted_rand(a, b, weights) for a, b in combinations(labels, 2))
 
-    def summarise(self, groupings: list[Grouping]) -> Predictive:
+    def summarise(self, groupings: list[Grouping]) -> Summary:
         anchors = self._anchors()
         partitions = np.array([each.groups[each.components] for each in groupings])
-        labels = least_variation(partitions, anchors.weights)
-        real = self._real_clusters(labels, partitions, anchors.weights)
+        consensus = least_variation(partitions, anchors.weights)
+        real = self._real_clusters(consensus, partitions, anchors.weights)
+
+        def averaged(count: int) -> Predictive:
+            used = evenly(groupings, count)
+            shares = np.vstack([_shares(each, consensus, real, anchors.weights) for each in used])
+            if not shares.any():
+                shares[:, 0] = 1.0
+            return Predictive.of(self.plan.model, [each.snapshot for each in used], shares)
+
         affordable = min(
             LABELLING_WORK / (self.plan.n_rows * self._row_work()),
             MOST_TERMS / len(groupings[0].groups),
         )
-        count = max(2 * len(self.chains), int(min(affordable, MOST_AVERAGED)))
-        used = evenly(groupings, count)
-        shares = np.vstack([_shares(each, labels, real, anchors.weights) for each in used])
-        if not shares.any():
-            shares = np.ones((len(shares), 1))
-        predictive = Predictive(
-            self.plan.model,
-            np.vstack([each.snapshot.predictives for each in used]),
-            np.concatenate([each.snapshot.log_weights for each in used]) - np.log(len(used)),
-            shares[:, shares.any(axis=0)],
-            np.concatenate([np.arange(len(each.groups) + 1) == len(each.groups) for each in used]),
+        whole = averaged(
+            max(2 * len(self.chains), int(min(affordable, MOST_AVERAGED, self._enough())))
         )
-        return self._without_dwindled(predictive, anchors)
+        # A cluster can lose its rows once the draws are averaged.
+        kept = np.flatnonzero(whole.shares.any(axis=0))
+        while True:
+            predictive = whole.with_clusters(kept)
+            labels = predictive.classify(anchors.rows, self.n_threads)
+            sizes = np.bincount(labels, anchors.weights, len(kept))
+            lasting = (sizes > 0) & (sizes >= min(self.fewest_rows, sizes.max()))
+            if lasting.all():
+                break
+            kept = kept[lasting]
+        return Summary(predictive, labels, lambda: averaged(MOST_AVERAGED).with_clusters(kept))
 
     def count_clusters(self, grouping: Grouping) -> int:
         sizes = np.bincount(grouping.groups, grouping.snapshot.counts)
@@ -120,6 +144,20 @@ class Summariser:
             self.anchors, self.anchored_at = choose_anchors(self.plan, self.chains), n_drawn
             self.grouped = {}
         return self.anchors
+
+    def _enough(self) -> float:
+        """How many draws the predictive needs. Where the labels are nearly certain, so that the
+        draws' predictives hardly differ, more would only slow every later call."""
+        lead = self.chains[0]
+        if lead.n_drawn not in self.sufficient:
+            draws = evenly([each for chain in self.chains for each in chain.snapshots], N_GAUGED)
+            kernel, values = self.plan.model.kernel(), np.empty((len(draws), lead.probes.count))
+            for draw, line in zip(draws, values, strict=True):
+                Terms(kernel, draw.predictives, draw.mean_log_weights).log_density(
+                    lead.probes, 0, line
+                )
+            self.sufficient[lead.n_drawn] = values.var(axis=0).mean() / DENSITY_ERROR**2
+        return self.sufficient[lead.n_drawn]
 
     def _row_work(self) -> float:
         """For one row under one draw."""
@@ -141,13 +179,6 @@ class Summariser:
             needed = 0.5 + (CLUMP_PERSISTENCE - 0.5) * np.minimum(1.0, CLUMP_ROWS / sizes)
             real &= ~minor | (matches > needed * len(partitions))
         return real
-
-    def _without_dwindled(self, predictive: Predictive, anchors: Anchors) -> Predictive:
-        """A cluster can lose its rows once the draws are averaged."""
-        labels = predictive.classify(anchors.rows, self.n_threads)
-        sizes = np.bincount(labels, anchors.weights, predictive.n_clusters)
-        kept = (sizes > 0) & (sizes >= min(self.fewest_rows, sizes.max()))
-        return predictive if kept.all() else predictive.with_clusters(np.flatnonzero(kept))
 
 
 def _shares(

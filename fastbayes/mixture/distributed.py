@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask
 import numpy as np
@@ -18,7 +18,6 @@ from distributed import get_client
 from numpy.typing import NDArray
 
 from ..chains._control import Control
-from ..chains.settings import RunSettings
 from ..core._team import Team
 from ..core.seeding import stream_keys
 from ..families.base import Model
@@ -26,16 +25,14 @@ from ..rows._source import Rows
 from ..rows.table import MOST_ROWS, Floats, Table
 from . import workers
 from ._shard import RemoteLabelling
-from .chain import MixtureChain, Snapshot
-from .fitting import fit_mixture
-from .numbering import by_size, likeliest_components, renumbered
+from .chain import MixtureChain
+from .fitting import Request, Run
+from .measures import Snapshot
+from .numbering import likeliest_components, renumbered
 from .plan import Plan
+from .posterior import MixturePosterior
 from .predictive import Labels
 from .search import search
-from .uncertainty import Draw
-
-if TYPE_CHECKING:
-    from .base import Mixture
 
 SAMPLE_ROWS = 200_000
 SAMPLE_CELLS = 10_000_000
@@ -118,8 +115,7 @@ class RemoteChain(MixtureChain):
         before = self.sweeper.best_log_joint
         super()._advance(1)
         if self.sweeper.best_log_joint > before:
-            _, log_weights, parameters, predictives = self.sweeper.snapshot()
-            self.best = Draw(log_weights, parameters, predictives[-1])
+            self.best = Snapshot(*self.sweeper.snapshot()).draw
 
 
 def _check_array(X: Any, per_row: dict[str, Any]) -> None:
@@ -129,34 +125,39 @@ def _check_array(X: Any, per_row: dict[str, Any]) -> None:
         raise ValueError(f"{name} per row is not available with a Dask array.")
 
 
-def fit_distributed(mixture: "Mixture", X: Any, settings: RunSettings, **per_row: Any) -> None:
+def fit_distributed(
+    request: Request, X: Any, read: Callable[[NDArray[Any]], Table], **per_row: Any
+) -> MixturePosterior:
+    """``read`` makes the table of a sample of the rows."""
     _check_array(X, per_row)
-    if mixture.checkpoint is not None:
+    if request.checkpoint is not None:
         raise ValueError("checkpoint is not available with a Dask array.")
-    if mixture.sampler == "collapsed":
+    if request.specification.sampler == "collapsed":
         raise ValueError('A Dask array needs sampler="blocked" or "auto".')
-    parts = Parts(X)
-    plan, table = _sampled_plan(mixture, parts)
+    parts, settings = Parts(X), request.settings
+    plan, table = _sampled_plan(request, parts, read)
     # The chains' threads only wait for the workers, so each has its own.
     settings = replace(settings, n_jobs=max(settings.n_threads, settings.n_chains or 4))
-    make_chain = partial(RemoteChain, parts)
-    fit = fit_mixture(plan, settings, mixture.random_state, mixture._fuses(), make_chain)
-    assert isinstance(fit.best_chain, RemoteChain)
-    predictive, labels = by_size(
-        fit.predictive, lambda p: parts.labels(plan.model, partial(p.classify, n_threads=1))
+    run = Run(replace(request, settings=settings), plan, partial(RemoteChain, parts))
+    assert isinstance(run.best_chain, RemoteChain)
+    best = parts.labels(plan.model, partial(likeliest_components, plan.model, run.best_chain.best))
+    return run.posterior(
+        table.names,
+        None,
+        lambda predictive: parts.labels(plan.model, partial(predictive.classify, n_threads=1)),
+        renumbered(best),
     )
-    best = parts.labels(plan.model, partial(likeliest_components, plan.model, fit.best_chain.best))
-    mixture._keep(replace(fit, predictive=predictive), plan, table, labels, renumbered(best))
-    mixture._training = None
 
 
-def _sampled_plan(mixture: "Mixture", parts: Parts) -> tuple[Plan, Table]:
+def _sampled_plan(
+    request: Request, parts: Parts, read: Callable[[NDArray[Any]], Table]
+) -> tuple[Plan, Table]:
     n_rows, n_columns = parts.shape
     samples = parts.map(workers.sample, share=min(SAMPLE_ROWS, SAMPLE_CELLS / n_columns) / n_rows)
     cells = np.vstack([each.cells for each in samples])
 
     def planned(cells: NDArray[Any]) -> tuple[Plan, Table]:
-        table = mixture._read_training(cells)
+        table = read(cells)
         any_missing = np.any([each.n_missing for each in samples], axis=0)
         table = replace(
             table,
@@ -165,9 +166,9 @@ def _sampled_plan(mixture: "Mixture", parts: Parts) -> tuple[Plan, Table]:
             n_missing=np.maximum(table.n_missing, any_missing),
             whole=np.all([each.whole for each in samples], axis=0),
         )
-        plan, rows = mixture._plan(table)
+        plan, rows = request.plan(table)
         start = plan.start if plan.rows is rows else None
-        return replace(plan, rows=rows, collapsed=False, start=start), table
+        return replace(plan, rows=rows, collapsed=False, interleaved=False, start=start), table
 
     plan, table = planned(cells)
     odd, n_odd = _misfits(parts, plan, cells) if len(cells) < n_rows else (cells[:0], 0)
@@ -184,18 +185,18 @@ def _misfits(parts: Parts, plan: Plan, cells: NDArray[Any]) -> tuple[NDArray[Any
         spread = np.abs(model.scaling.slopes).sum(axis=0)
         slack = 10 * np.nanmax(workers.residuals(model, cells), axis=0) + 1e-6 * spread
     most = math.ceil(MOST_MISFITS / len(parts.futures))
-    snapshot = Snapshot(*pilot.snapshot(), None)
+    snapshot = Snapshot(*pilot.snapshot())
     found = parts.map(workers.misfits, model=model, snapshot=snapshot, slack=slack, most=most)
     n_odd = min(sum(count for _, count in found), parts.shape[0] - 1)
     return np.vstack([rows for rows, _ in found]), n_odd
 
 
-def answer_lazily(mixture: "Mixture", method: Callable[..., Any], X: Any, **per_row: Any) -> Any:
+def answer_lazily(fit: MixturePosterior, method: Callable[..., Any], X: Any, **per_row: Any) -> Any:
     _check_array(X, per_row)
-    if X.shape[1] != mixture.n_features_in_:
-        raise ValueError(f"X has {X.shape[1]} columns; the model has {mixture.n_features_in_}.")
-    example = workers.answer(np.empty((0, X.shape[1])), mixture._predictive, method)
+    if X.shape[1] != len(fit.names):
+        raise ValueError(f"X has {X.shape[1]} columns; the model has {len(fit.names)}.")
+    example = workers.answer(np.empty((0, X.shape[1])), fit.predictive, method)
     X = X.rechunk({1: -1})
     shape = {"drop_axis": 1} if example.ndim == 1 else {"chunks": (X.chunks[0], example.shape[1:])}
-    task = partial(workers.answer, predictive=mixture._predictive, method=method)
+    task = partial(workers.answer, predictive=fit.predictive, method=method)
     return X.map_blocks(task, meta=example, **shape)

@@ -1,35 +1,11 @@
 """The two public mixtures. They differ only in the prior on the weights."""
 
 import os
-from collections.abc import Callable, Iterator
-from functools import partial
-from numbers import Real
 from typing import Any, Literal
 
-from ..chains.settings import check_choice, check_count, check_positive
 from ..core.seeding import RandomState
-from ._truncated import TruncatedSticks
-from ._weights import FiniteWeights, WeightPrior
 from .base import Mixture
-
-MOST_COMPONENTS = 100_000
-LARGEST_CONCENTRATION = 1e9
-SMALLEST_CONCENTRATION = 1e-100
-
-
-def _check_concentration(name: str, value: Any, optional: bool) -> None:
-    check_positive(name, value, optional)
-    if value is not None and not SMALLEST_CONCENTRATION <= value <= LARGEST_CONCENTRATION:
-        raise ValueError(
-            f"{name} must lie between {SMALLEST_CONCENTRATION:g} and {LARGEST_CONCENTRATION:g}; "
-            f"got {value!r}."
-        )
-
-
-def _check_limit(name: str, value: Any) -> None:
-    check_count(name, value)
-    if value is not None and value > MOST_COMPONENTS:
-        raise ValueError(f"{name} is limited to {MOST_COMPONENTS:,}; None leaves it open.")
+from .specification import Dirichlet, Sticks
 
 
 class DirichletProcessMixture(Mixture):
@@ -47,7 +23,8 @@ class DirichletProcessMixture(Mixture):
     discount : float in [0, 1)
         Above 0 this is a Pitman-Yor mixture, with more small components.
     sampler : "auto", "collapsed" or "blocked"
-        "auto" is collapsed up to 5,000 rows. Both have the same posterior.
+        "auto" interleaves the two up to 5,000 rows, and is blocked beyond. All have the same
+        posterior.
     truncation : int, optional
         Cuts the stick-breaking prior off at this many sticks, which is a different model.
     clusters : "modes" or "components"
@@ -84,7 +61,9 @@ class DirichletProcessMixture(Mixture):
     draws_ : Draws
         Traces of ``n_components``, ``alpha``, ``log_joint`` and ``log_density``.
     converged_ : bool
-    sampler_ : str
+    sampler_ : "collapsed", "blocked" or "interleaved"
+    posterior_ : MixturePosterior
+        All of the above, for the plots, the evidence and the command line.
 
     Examples
     --------
@@ -123,29 +102,11 @@ class DirichletProcessMixture(Mixture):
         self.max_time, self.random_state = max_time, random_state
         self.checkpoint, self.warm_start = checkpoint, warm_start
 
-    def _weight_prior(self) -> Callable[[], WeightPrior]:
-        _check_concentration("alpha", self.alpha, optional=True)
-        _check_limit("truncation", self.truncation)
-        if not isinstance(self.discount, Real) or not 0 <= self.discount < 1:
-            raise ValueError(f"discount must be at least 0 and below 1; got {self.discount!r}.")
-        if self.truncation is None:
-            return partial(WeightPrior, self.alpha, self.discount)
-        return partial(TruncatedSticks, self.truncation, self.alpha, self.discount)
+    def _weights(self) -> Sticks:
+        return Sticks(self.alpha, self.discount, self.truncation)
 
     def _fuses(self) -> bool:
-        check_choice("clusters", self.clusters, ("modes", "components", "auto"))
         return self.clusters != "components"
-
-    def _must_block(self) -> bool:
-        return super()._must_block() or self.truncation is not None
-
-    def _warnings(self) -> Iterator[Warning]:
-        yield from super()._warnings()
-        if self._last_stick_weight > max(1e-3, 1 / len(self.labels_)):
-            yield UserWarning(
-                f"The last of the {self.truncation} sticks holds {self._last_stick_weight:.1%} of "
-                "the weight, so the truncation shapes the result. Raise it, or set it to None."
-            )
 
 
 class FiniteMixture(Mixture):
@@ -197,11 +158,8 @@ class FiniteMixture(Mixture):
         self.max_time, self.random_state = max_time, random_state
         self.checkpoint, self.warm_start = checkpoint, warm_start
 
-    def _weight_prior(self) -> Callable[[], WeightPrior]:
-        _check_limit("n_components", self.n_components)
-        _check_concentration("weight_concentration", self.weight_concentration, optional=False)
-        return partial(FiniteWeights, self.n_components, self.weight_concentration)
+    def _weights(self) -> Dirichlet:
+        return Dirichlet(self.n_components, self.weight_concentration)
 
     def _fuses(self) -> bool:
-        check_choice("clusters", self.clusters, ("auto", "modes", "components"))
         return self.clusters == "modes" or (self.clusters == "auto" and self.n_components is None)

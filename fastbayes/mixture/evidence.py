@@ -8,18 +8,16 @@ needs. The result comes from a fresh passage, so that its error was not chosen f
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
-from sklearn.utils.validation import check_is_fitted
 
 from ..chains.settings import RunSettings, check_positive
-from ..core.seeding import stream_keys
+from ..core.seeding import RandomState, stream_keys
 from ..families import _records as records
 from ..families.base import Model
-from ..families.lookup import resolve_family
 from ..inference.estimate import Estimate
 from ..inference.fingerprint import BLOCK_CELLS, Fingerprint, fingerprint
 from ..rows._source import Rows
@@ -29,10 +27,8 @@ from ._truncated import TruncatedSticks
 from .clusters import evenly
 from .ladder import Positions, balanced_order, rungs
 from .plan import Plan, sweep_work
+from .posterior import MixturePosterior
 from .walks import Course, Passage, travel
-
-if TYPE_CHECKING:
-    from .base import Mixture
 
 MOST_ROWS = 10_000
 MOST_EFFORT = 1000
@@ -53,64 +49,49 @@ STICK_WORK = 5000  # in each sweep of a truncated prior
 LOG_GAMMA_WORK = 400  # counts need one for each cell, and several for each statistic
 
 
-def log_evidence(mixture: "Mixture", effort: float = 1.0) -> Estimate:
-    """Return log p(data) of a fitted mixture, with everything integrated out, and its error.
-
-    Parameters
-    ----------
-    mixture : DirichletProcessMixture or FiniteMixture
-        Fitted to at most 10,000 rows.
-    effort : float
-        Multiplies the work, which is otherwise a few seconds at most for a usual table.
-
-    Returns
-    -------
-    Estimate
-
-    Examples
-    --------
-    >>> import fastbayes as fb
-    >>> from scipy import stats
-    >>> y = [[-1.48], [-1.40], [-1.16], [-1.08], [-1.02], [0.14], [0.51], [0.53], [0.78]]
-    >>> model = fb.FiniteMixture(2, fb.families.Gaussian(sd=0.3), stats.norm(0, 1), random_state=0)
-    >>> round(log_evidence(model.fit(y)).value)
-    -11
-    """
-    check_is_fitted(mixture)
+def log_evidence(
+    fit: MixturePosterior, effort: float, settings: RunSettings, random_state: RandomState
+) -> Estimate:
+    """Return log p(data), with everything integrated out, and its error."""
     check_positive("effort", effort, optional=False)
     if effort > MOST_EFFORT:
         raise ValueError(f"effort is limited to {MOST_EFFORT:,}; got {effort!r}.")
-    if len(mixture.labels_) > MOST_ROWS:
+    if len(fit.labels) > MOST_ROWS:
         raise ValueError(
             f"A mixture's evidence is limited to {MOST_ROWS:,} rows, and this one has "
-            f"{len(mixture.labels_):,}. Fit a sample of them, or compare score() on held-out rows."
+            f"{len(fit.labels):,}. Fit a sample of them, or compare score() on held-out rows."
         )
-    table, model = mixture._training, mixture._predictive.model
+    table, model = fit.training, fit.model
     if table is None:
         raise ValueError("Large training data is not saved with a model; fit it again.")
     fitted = np.arange(table.n_rows)
-    if mixture._n_fitted_rows < table.n_rows:
-        fitted = np.asarray(resolve_family(mixture.family).prepare(table, mixture.prior)[1])
+    if fit.n_fitted_rows < table.n_rows:
+        fitted = np.asarray(fit.specification.plan(table)[0].originals)
     rows = model.rows(table).take(fitted)
-    passage = _passage(mixture, rows, fitted, effort)
+    passage = _passage(fit, rows, fitted, effort, settings, random_state)
     return Estimate(
         passage.value + np.broadcast_to(rows.log_jacobians(), rows.count).sum(),
         passage.error,
         "bridges over the rows",
         data=_fingerprint(table, fitted, _dropped_columns(model, table)),
-        remark=_remark(mixture, table, fitted),
+        remark=_remark(fit, table, fitted),
     )
 
 
-def _passage(mixture: "Mixture", rows: Rows, fitted: Positions, effort: float) -> Passage:
-    model, weight_prior = mixture._predictive.model, mixture._weight_prior()
-    labels = np.unique(mixture.map_labels_[fitted], return_inverse=True)[1].astype(np.int32)
-    if 0 < weight_prior().limit <= labels.max():
-        raise ValueError("The mixture's parameters have changed since it was fitted; fit it again.")
+def _passage(
+    fit: MixturePosterior,
+    rows: Rows,
+    fitted: Positions,
+    effort: float,
+    settings: RunSettings,
+    random_state: RandomState,
+) -> Passage:
+    model, weight_prior = fit.model, fit.specification.weights
+    labels = np.unique(fit.map_labels[fitted], return_inverse=True)[1].astype(np.int32)
     kernel = model.kernel(rows)
     n_sticks = weight_prior().limit if isinstance(weight_prior(), TruncatedSticks) else 0
     collapsed = kernel.collapsible and not n_sticks
-    n_components = math.ceil(mixture.draws_["n_components"].mean())
+    n_components = math.ceil(fit.draws["n_components"].mean())
     counts = rungs(rows.count, FINENESS)
     works = np.array([sweep_work(kernel, n, min(n + 1, n_components), collapsed) for n in counts])
     works += STICK_WORK * n_sticks
@@ -123,10 +104,9 @@ def _passage(mixture: "Mixture", rows: Rows, fitted: Positions, effort: float) -
             f"components is past the limit on work. Allow it with effort="
             f"{math.ceil(least / MOST_WORK)}, or fit fewer rows or columns."
         )
-    order = balanced_order(_scores(mixture, rows), labels)
+    order = balanced_order(_scores(fit, rows), labels)
     plan = Plan(model, rows.take(order), weight_prior, collapsed, False, None)
-    settings = RunSettings(n_jobs=mixture.n_jobs, progress=mixture.progress)
-    keys = stream_keys(mixture.random_state, N_PILOT_WALKS + N_WALKS)
+    keys = stream_keys(random_state, N_PILOT_WALKS + N_WALKS)
 
     def sweeps(shares: Floats, work: float) -> Positions:
         return np.maximum(shares * work / (shares @ works), FEWEST_SWEEPS).astype(np.intp)
@@ -143,10 +123,10 @@ def _passage(mixture: "Mixture", rows: Rows, fitted: Positions, effort: float) -
     return travel(replace(course, n_sweeps=n_sweeps), settings, keys[N_PILOT_WALKS:])
 
 
-def _scores(mixture: "Mixture", rows: Rows) -> Floats:
+def _scores(fit: MixturePosterior, rows: Rows) -> Floats:
     """Return each row's log density under some posterior draws."""
-    kernel, columns = mixture._predictive.model.kernel(), []
-    for draw in evenly(mixture._band_draws, N_BALANCED_DRAWS):
+    kernel, columns = fit.model.kernel(), []
+    for draw in evenly(fit.measures, N_BALANCED_DRAWS):
         seen = records.scores(kernel, rows, draw.parameters, predictive=False)
         unseen = records.scores(kernel, rows, draw.unseen[None], predictive=True)
         columns.append(special.logsumexp(np.vstack([seen, unseen]) + draw.log_weights[:, None], 0))
@@ -175,11 +155,11 @@ def _fingerprint(table: Table, rows: Positions, dropped: list[int]) -> Fingerpri
     return fingerprint(*map(cells, kept))
 
 
-def _remark(mixture: "Mixture", table: Table, fitted: Positions) -> str:
+def _remark(fit: MixturePosterior, table: Table, fitted: Positions) -> str:
     remarks = []
-    if mixture.prior is None:
+    if fit.specification.prior is None:
         remarks.append("the default prior is conditional on the data's centre and scale")
-    if dropped := _dropped_columns(mixture._predictive.model, table):
+    if dropped := _dropped_columns(fit.model, table):
         names = ", ".join(repr(table.names[j]) for j in dropped[:5])
         remarks.append(f"without {len(dropped)} constant or dependent columns ({names})")
     if len(fitted) < table.n_rows:

@@ -23,7 +23,7 @@ from ..rows.table import Floats
 from ._mixing import Terms
 from ._ridgeline import Landscape
 from .anchors import Anchors
-from .chain import Snapshot
+from .measures import Snapshot
 
 LEAST_SADDLE = 0.9
 LEAST_OVERLAP = 0.1
@@ -48,7 +48,7 @@ def group_components(
 ) -> Grouping:
     """The ridgelines are those of the continuous columns. Components that differ in the others
     share too little responsibility to fuse."""
-    log_weights, predictives = snapshot.log_weights[:-1], snapshot.predictives[:-1]
+    log_weights, predictives = snapshot.mean_log_weights[:-1], snapshot.predictives[:-1]
     components, overlap = Terms(kernel, predictives, log_weights).overlaps(
         anchors.rows, anchors.weights
     )

@@ -9,24 +9,25 @@ from ..families import _records as records
 from ..families.base import Model
 from ..rows._source import Rows
 from ._mixing import Terms
+from .measures import Draw
 from .plan import Plan
 from .predictive import Labels, Predictive
-from .uncertainty import Draw
 
 CHUNK = 1 << 18  # NumPy widens the labels that it counts or indexes by
 
 
 def by_size(
     predictive: Predictive, classify: Callable[[Predictive], Labels]
-) -> tuple[Predictive, Labels]:
-    """Label every row, and reorder the clusters to match. None is left empty."""
+) -> tuple[NDArray[np.intp], Labels]:
+    """Return the clusters that win a row, by falling size, and every row's place among them."""
+    kept = np.arange(predictive.n_clusters)
     while True:
-        labels = classify(predictive)
-        sizes = _sizes(labels, predictive.n_clusters)
+        labels = classify(predictive.with_clusters(kept))
+        sizes = _sizes(labels, len(kept))
         order = np.argsort(-sizes, kind="stable")
-        predictive = predictive.with_clusters(order[: np.count_nonzero(sizes)])
+        kept = kept[order[: np.count_nonzero(sizes)]]
         if sizes.all():
-            return predictive, _renumber(labels, order)
+            return kept, _renumber(labels, order)
 
 
 def renumbered(labels: Labels) -> Labels:

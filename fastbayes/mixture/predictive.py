@@ -19,6 +19,7 @@ from ..families.moments import ClusterMoments, cluster_moments
 from ..rows._source import Rows
 from ..rows.table import Floats
 from ._mixing import Terms
+from .measures import Snapshot
 from .plan import CHOICE_WORK
 
 Labels = NDArray[np.int32]
@@ -36,6 +37,14 @@ class Predictive:
     shares: Floats
     unseen: NDArray[np.bool_]
 
+    @classmethod
+    def of(cls, model: Model, snapshots: list[Snapshot], shares: Floats) -> "Predictive":
+        log_weights = np.concatenate([each.mean_log_weights for each in snapshots])
+        unseen = np.zeros(len(log_weights), bool)
+        unseen[np.cumsum([len(each.predictives) for each in snapshots]) - 1] = True
+        records = np.concatenate([each.predictives for each in snapshots])
+        return cls(model, records, log_weights - np.log(len(snapshots)), shares, unseen)
+
     @property
     def n_clusters(self) -> int:
         return self.shares.shape[1]
@@ -44,7 +53,7 @@ class Predictive:
         """Keep these clusters, in this order."""
         shares = self.shares[:, order]
         totals = shares.sum(axis=1, keepdims=True)
-        lost = ~np.isclose(totals, 1.0) & (totals > 0)
+        lost = (totals < 1 - 1e-9) & (totals > 0)
         return replace(self, shares=shares / np.where(lost, totals, 1.0))
 
     def log_density(self, rows: Rows, n_threads: int) -> Floats:

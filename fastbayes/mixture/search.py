@@ -9,7 +9,6 @@ last has all the rows, so that a rare cluster is not lost.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from ..chains._control import Control
 from ..core._team import Team
@@ -17,6 +16,7 @@ from ..families import _records as records
 from ..families.base import Model
 from ..rows._source import Rows
 from ._greedy import Greedy
+from ._mixing import Terms
 from ._sweeper import Sweeper
 from ._weights import WeightPrior
 from .pieces import compact_pieces
@@ -101,14 +101,16 @@ def _adopt(sweeper: Sweeper, labels: NDArray[np.int32]) -> None:
 
 def _merit(sweeper: Sweeper) -> float:
     """The log joint density less that of the labels given the rest, which sums them out."""
-    _, log_weights, parameters, _ = sweeper.snapshot()
+    log_weights, parameters = sweeper.snapshot()[1:3]
     rows, merit = sweeper.data.rows, sweeper.log_joint()
+    terms = Terms(sweeper.kernel, parameters, log_weights[:-1], predictive=False)
     for at in range(0, rows.count, MERIT_ROWS):
         chunk = np.arange(at, min(at + MERIT_ROWS, rows.count))
         scores = records.scores(sweeper.kernel, rows.take(chunk), parameters, predictive=False)
-        scores += log_weights[:-1, None]
-        own = scores[sweeper.data.array[chunk], chunk - at]
-        merit += np.sum(special.logsumexp(scores, axis=0) - own)
+        totals = np.empty(len(chunk))
+        terms.log_density(rows, at, totals)
+        own = sweeper.data.array[chunk]
+        merit += np.sum(totals - scores[own, chunk - at] - log_weights[own])
     return merit
 
 

@@ -1,6 +1,5 @@
 """What needs single draws rather than their average: credible bands and co-clustering."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,38 +10,19 @@ from ..families.base import Model
 from ..rows._source import Rows
 from ..rows.table import Floats
 from ._mixing import Terms
+from .measures import Measures
 from .predictive import in_chunks
 
 MOST_COCLUSTERED = 20_000
 BAND_CELLS = 1 << 19
 
 
-@dataclass(frozen=True)
-class Draw:
-    """One draw of the mixing measure. The last log weight is that of all the empty components,
-    and ``unseen`` is their predictive."""
-
-    log_weights: Floats
-    parameters: Floats
-    unseen: Floats
-
-
-@dataclass(frozen=True)
-class GroupedDraw:
-    """A draw with each component's cluster, and on small data each row's sampled component."""
-
-    draw: Draw
-    groups: NDArray[np.int32]
-    labels: NDArray[np.int16] | None
-
-
 def log_density_band(
-    model: Model, draws: tuple[Draw, ...], rows: Rows, level: float, n_threads: int
+    model: Model, draws: Measures, rows: Rows, level: float, n_threads: int
 ) -> Floats:
     """Return the lower and upper quantiles over the draws, in the model's units."""
     kernel = model.kernel()
     seen = [Terms(kernel, d.parameters, d.log_weights[:-1], predictive=False) for d in draws]
-    unseen = np.array([draw.unseen for draw in draws])
     log_rests = np.array([draw.log_weights[-1:] for draw in draws])
     band = np.empty((2, rows.count))
 
@@ -51,14 +31,14 @@ def log_density_band(
         for terms, line in zip(seen, values, strict=True):
             terms.log_density(rows, at.start, line)
         chunk = rows.take(np.arange(at.start, at.stop))
-        values = np.logaddexp(values, log_rests + records.scores(kernel, chunk, unseen, True))
+        values = np.logaddexp(values, log_rests + records.scores(kernel, chunk, draws.unseen, True))
         band[:, at] = np.quantile(values, [0.5 - level / 2, 0.5 + level / 2], 0, method="nearest")
 
     in_chunks(rows.count, BAND_CELLS // len(draws), n_threads, fill)
     return band
 
 
-def check_coclustered(n_rows: int) -> None:
+def _check_coclustered(n_rows: int) -> None:
     if n_rows > MOST_COCLUSTERED:
         raise ValueError(
             f"Co-clustering {n_rows:,} rows needs {8e-9 * n_rows**2:,.0f} GB; the limit is "
@@ -66,22 +46,20 @@ def check_coclustered(n_rows: int) -> None:
         )
 
 
-def sampled_coclustering(draws: tuple[GroupedDraw, ...], positions: NDArray[np.intp]) -> Floats:
+def sampled_coclustering(clusters: NDArray[np.int16], positions: NDArray[np.intp]) -> Floats:
     """The share of the draws in which two training rows have the same cluster."""
-    tables = []
-    for each in draws:
-        assert each.labels is not None
-        clusters = each.groups[each.labels[positions]]
-        tables.append(clusters[:, None] == np.unique(clusters))
-    return _mean_products(tables)
+    _check_coclustered(len(positions))
+    return _mean_products([line[:, None] == np.unique(line) for line in clusters[:, positions]])
 
 
-def predicted_coclustering(model: Model, draws: tuple[GroupedDraw, ...], rows: Rows) -> Floats:
+def predicted_coclustering(model: Model, draws: Measures, rows: Rows) -> Floats:
     """Given a draw, rows choose their clusters independently."""
+    _check_coclustered(rows.count)
     kernel, labels, tables = model.kernel(), np.empty(rows.count, np.int32), []
-    for each in draws:
-        terms = Terms(kernel, each.draw.parameters, each.draw.log_weights[:-1], predictive=False)
-        shares = (each.groups[:, None] == np.unique(each.groups)).astype(np.float64)
+    for at in draws.grouped:
+        draw, groups = draws[at], draws.groups_of(at)
+        terms = Terms(kernel, draw.parameters, draw.log_weights[:-1], predictive=False)
+        shares = (groups[:, None] == np.unique(groups)).astype(np.float64)
         tables.append(np.empty((rows.count, shares.shape[1])))
         terms.classify(rows, 0, shares, labels, tables[-1])
     return _mean_products(tables)

@@ -13,7 +13,7 @@ from ..rows.cells import table_of_cells
 from ..rows.table import Floats, spread_sample
 from ._mixing import Terms
 from ._shard import Shard
-from .chain import Snapshot
+from .measures import Snapshot
 
 Strays = tuple[NDArray[np.int32], NDArray[np.int32]]
 

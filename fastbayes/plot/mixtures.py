@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
-from sklearn.utils.validation import check_is_fitted
 
+from ..chains.settings import thread_count
 from ..families._records import column_moments
 from ..families.continuous import ContinuousModel
 from ..families.mixed import MixedModel
-from ..mixture.base import Mixture
+from ..inference.arguments import check_level
+from ..mixture.base import Mixture, posterior_of
 from ..rows.table import Floats, Table, spread_sample
 from ..rows.validation import read_table
 from .projection import features, separating_plane
@@ -75,7 +76,7 @@ def clusters(
     if columns is None and table.n_columns <= 2 and not table.categories:
         columns = table.names
     picked = None if columns is None else _positions(table, columns, most=2)
-    predictive, n_threads = model._predictive, model._n_threads()
+    predictive, n_threads = model.posterior_.predictive, thread_count(model.n_jobs)
     rows = predictive.model.rows(table)
     shown = _thinned(predictive.classify(rows, n_threads), MOST_SCATTERED)
     probabilities = np.empty((len(shown), model.n_clusters_))
@@ -134,9 +135,8 @@ def density(
     >>> density(model, column=2).get_legend_handles_labels()[1]
     ['data', '95% band', 'posterior mean']
     """
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
-    table, family = _table(model, X, {}), model._predictive.model
+    check_level(level)
+    table, family = _table(model, X, {}), model.posterior_.model
     if column is None and table.n_columns > 1:
         raise ValueError(f"X has {table.n_columns} columns; choose one with column=.")
     picked = _positions(table, [0 if column is None else column], most=1)
@@ -180,8 +180,7 @@ def n_clusters(model: Mixture, *, ax: Any = None) -> Any:
     >>> round(float(sum(n_clusters(model).containers[0].datavalues)), 6)
     1.0
     """
-    _check_model(model)
-    series = {"clusters": model.n_clusters_posterior_}
+    series = {"clusters": posterior_of(model).n_clusters_posterior}
     if model.n_components_posterior_ != model.n_clusters_posterior_:
         series["components"] = model.n_components_posterior_
     ax, width = _axes(ax), 0.8 / len(series)
@@ -222,10 +221,10 @@ def coclustering(model: Mixture, rows: ArrayLike | None = None, *, ax: Any = Non
     >>> coclustering(model).images[0].get_array().shape
     (150, 150)
     """
-    _check_model(model)
-    chosen: Any = _thinned(model.labels_, MOST_MATRIX_ROWS) if rows is None else rows
+    labels = posterior_of(model).labels
+    chosen: Any = _thinned(labels, MOST_MATRIX_ROWS) if rows is None else rows
     together = model.coclustering(chosen)
-    labels = model.predict(chosen) if np.ndim(chosen) == 2 else model.labels_[chosen]
+    labels = model.predict(chosen) if np.ndim(chosen) == 2 else labels[chosen]
     order = np.arange(len(labels))
     if len(labels) > 1:
         order = leaves_list(linkage(squareform(1 - together, checks=False), "average"))
@@ -245,19 +244,13 @@ def _axes(ax: Any) -> Any:
     return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
-def _check_model(model: Any) -> None:
-    if not isinstance(model, Mixture):
-        raise TypeError(f"model must be a DirichletProcessMixture or FiniteMixture; got {model!r}.")
-    check_is_fitted(model)
-
-
 def _table(model: Mixture, X: ArrayLike | None, per_row: dict[str, Any]) -> Table:
-    _check_model(model)
+    training = posterior_of(model).training
     if X is not None:
         return read_table(model, X, reset=False, **per_row)
-    if model._training is None:
+    if training is None:
         raise ValueError("Large training data is not saved with a model; pass X.")
-    return model._training
+    return training
 
 
 def _positions(table: Table, columns: Any, most: int) -> list[int]:
@@ -337,8 +330,8 @@ def _grid(values: Floats, bounded: bool, counted: bool) -> tuple[Floats, Floats]
 
 
 def _marginal(model: Mixture, column: int, grid: Floats, level: float) -> tuple[Floats, ...]:
-    family, draws = model._predictive.model, model._band_draws
-    records = np.vstack([draw.parameters for draw in draws])
+    family, draws = model.posterior_.model, model.posterior_.measures
+    records = draws.parameters
     if isinstance(family, MixedModel):
         part, records = next(p for p in family.split(records, False) if column in p[0].columns)
         family, column = part.model, part.columns.index(column)

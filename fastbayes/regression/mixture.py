@@ -28,7 +28,8 @@ from ..inference.arguments import check_level, finite_vector
 from ..mixture._weights import WeightPrior
 from ..mixture.chain import MixtureChain
 from ..mixture.clusters import evenly
-from ..mixture.fitting import FEWEST_DRAWS, MOST_RHAT, MOST_WORK
+from ..mixture.diagnosis import MOST_RHAT
+from ..mixture.fitting import FEWEST_DRAWS, MOST_WORK
 from ..mixture.plan import MOST_COLLAPSED_ROWS, Plan
 from ..mixture.predictive import in_chunks
 from ..rows.profile import profile_columns

@@ -18,7 +18,6 @@ PLACES = {
     # The scikit-learn drop-in
     "BayesianGaussianMixture": "dropin.sklearn.BayesianGaussianMixture",
     "DropInDiagonal": "dropin.sklearn._Diagonal",
-    "DropInMixture": "dropin.sklearn._Unwarned",
     # Results
     "Draws": "chains.draws.Draws",
     "Estimate": "inference.estimate.Estimate",
@@ -54,11 +53,14 @@ PLACES = {
     "Table": "rows.table.Table",
     # Mixtures
     "ClusterMoments": "families.moments.ClusterMoments",
-    "MixtureDiagnosis": "mixture.fitting.Diagnosis",
-    "MixtureDraw": "mixture.uncertainty.Draw",
-    "MixtureGroupedDraw": "mixture.uncertainty.GroupedDraw",
+    "DirichletWeights": "mixture.specification.Dirichlet",
+    "MixtureDiagnosis": "mixture.diagnosis.Diagnosis",
+    "MixtureMeasures": "mixture.measures.Measures",
+    "MixturePosterior": "mixture.posterior.MixturePosterior",
     "MixturePredictive": "mixture.predictive.Predictive",
-    "MixtureSnapshot": "mixture.chain.Snapshot",
+    "MixtureSnapshot": "mixture.measures.Snapshot",
+    "MixtureSpecification": "mixture.specification.Specification",
+    "StickWeights": "mixture.specification.Sticks",
     # Naive Bayes
     "ClassDensities": "classification.tallies.Densities",
     "ClassTally": "classification.tallies.Tally",

@@ -292,7 +292,7 @@ def test_a_family_that_does_not_suit_is_refused(family, prior, message):
 def test_the_sampler_follows_the_holes():
     X = tables.with_holes(np.random.default_rng(0).normal(size=(50, 3)))
     assert fit(X).sampler_ == "blocked"
-    assert fit(X, fb.families.Gaussian("diag")).sampler_ == "collapsed"
+    assert fit(X, fb.families.Gaussian("diag")).sampler_ == "interleaved"
     with pytest.raises(ValueError, match="missing cells"):
         fit(X, sampler="collapsed")
     with pytest.raises(ValueError, match="Column 0 is missing in row 1"):

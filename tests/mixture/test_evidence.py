@@ -17,7 +17,7 @@ from fastbayes.inference.fingerprint import fingerprint
 from fastbayes.mixture import evidence, ladder, walks
 from fastbayes.mixture._truncated import TruncatedSticks
 from fastbayes.mixture._weights import FiniteWeights, WeightPrior
-from fastbayes.mixture.evidence import log_evidence
+from fastbayes.mixture.base import Mixture
 from fastbayes.mixture.plan import Plan
 from tests.families import oracle
 from tests.mixture import enumeration as exact
@@ -25,6 +25,8 @@ from tests.mixture import enumeration as exact
 pytestmark = pytest.mark.filterwarnings(
     "ignore::fastbayes.ConvergenceWarning", "ignore:The last of the", "error::RuntimeWarning"
 )
+
+log_evidence = Mixture.log_evidence
 
 QUICK = {"n_chains": 2, "n_warmup": 20, "n_draws": 40, "n_jobs": 1, "random_state": 0}
 DP = partial(fb.DirichletProcessMixture, **QUICK)
@@ -141,7 +143,7 @@ def test_latents_and_tied_covariances_match_draws_from_the_prior(family, holes):
 def test_the_learned_prior_matches_draws_from_it(covariance):
     X = np.array([[1000.0], [1310.0], [2770.0], [2900.0]])
     model = DP(Gaussian(covariance)).fit(X)
-    scaling, rng, size = model._predictive.model.scaling, np.random.default_rng(0), 300_000
+    scaling, rng, size = model.posterior_.model.scaling, np.random.default_rng(0), 300_000
     dof = (4 if covariance == "diag" else 1) * np.exp(rng.normal(0, 1.5, size))
     scale, kappa = rng.exponential(0.3 * dof), rng.gamma(0.5, 2, size)
     squares = rng.chisquare(dof, (1 if covariance == "tied" else 4, size))
@@ -157,7 +159,7 @@ def test_the_learned_prior_matches_draws_from_it(covariance):
 def test_a_learned_strength_matches_quadrature():
     X = np.array([[0.0], [1.0], [7.0], [9.0], [2.0]])
     model = Finite(2, "poisson").fit(X)
-    usual = model._predictive.model.kernel().shared[0]
+    usual = model.posterior_.model.kernel().shared[0]
     nodes, weights = special.roots_hermitenorm(25)
 
     def given(shape):
@@ -167,7 +169,7 @@ def test_a_learned_strength_matches_quadrature():
 
         return exact.posterior(5, marginal, exact.dirichlet(2, 1.0))[1]
 
-    rate = model._predictive.model.rates[0]
+    rate = model.posterior_.model.rates[0]
     logs = [given(np.exp(usual + 1.5 * node)) for node in nodes]
     assert agrees(log_evidence(model), special.logsumexp(logs, b=weights / weights.sum()), 0.04)
 
@@ -282,8 +284,8 @@ def test_refusals(monkeypatch):
             log_evidence(model, effort)
     with pytest.raises(ValueError, match="10,000 rows"):
         log_evidence(Finite(1).fit(np.arange(10_001.0)[:, None]))
-    with pytest.raises(ValueError, match="fit it again"):
-        log_evidence(model.set_params(n_components=1))
+    fitted = log_evidence(model, 0.01).value
+    assert log_evidence(model.set_params(n_components=1), 0.01).value == fitted
     monkeypatch.setattr(evidence, "MOST_WORK", 1e3)
     with pytest.raises(ValueError, match="limit on work"):
         log_evidence(model.set_params(n_components=3))

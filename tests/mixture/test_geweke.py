@@ -105,6 +105,7 @@ def worst_z(prior, move, n_replicates, kappa_error=1.0):
     ("prior", "move"),
     [
         ("dp", "collapsed+"),
+        ("dp", "interleaved+"),
         ("dp", "screened+"),
         ("pitman_yor", "sliced+"),
         ("finite_unknown", "blocked+"),

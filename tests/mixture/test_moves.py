@@ -31,7 +31,8 @@ PRIORS = {
 
 
 def configure(sweeper, move):
-    sweeper.collapsed = move.startswith("collapsed")
+    sweeper.collapsed = move.startswith(("collapsed", "interleaved"))
+    sweeper.blocked_between = 2 if move.startswith("interleaved") else 0
     sweeper.moves_labels = move != "split_merge"
     sweeper.attempts = 2.5 if move == "split_merge" else 0.7 if move.endswith("+") else 0.0
     if move.startswith(("sliced", "screened")):
@@ -56,13 +57,14 @@ def error(case, prior, move, n_sweeps, between=None):
 
 
 MOVES = ["collapsed", "blocked", "sliced", "screened", "split_merge", "collapsed+", "screened+"]
+MOVES += ["interleaved+"]
 LENGTHS = [20_000, pytest.param(200_000, marks=pytest.mark.slow)]
 
 
 @pytest.mark.parametrize("n_sweeps", LENGTHS)
 @pytest.mark.parametrize(
     ("prior", "move"),
-    [(p, m) for p in PRIORS for m in MOVES if not (p[:5] == "trunc" and m[:4] == "coll")],
+    [(p, m) for p in PRIORS for m in MOVES if not (p[:5] == "trunc" and m[:4] in ("coll", "inte"))],
 )
 def test_every_weight_prior(prior, move, n_sweeps):
     assert error(CASES["wishart"](N_ROWS, 2, 1), prior, move, n_sweeps) < LIMIT

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -144,7 +145,7 @@ def test_refusals(pair):
     with pytest.raises(ValueError, match="not fitted"):
         fb.plot.coclustering(fb.FiniteMixture())
     bare = pickle.loads(pickle.dumps(model))
-    bare._training = None
+    bare.posterior_ = replace(bare.posterior_, training=None)
     with pytest.raises(ValueError, match="pass X"):
         fb.plot.clusters(bare)
 

@@ -101,9 +101,9 @@ def test_a_loaded_model_learns_on(through):
 
 
 def test_large_training_data_is_left_out(through, monkeypatch):
-    monkeypatch.setattr("fastbayes.mixture.base.MOST_COPIED_CELLS", 10)
+    monkeypatch.setattr("fastbayes.mixture.posterior.MOST_COPIED_CELLS", 10)
     model = fitted(fb.DirichletProcessMixture(), X)
-    assert through(model)._training is None and model._training is not None
+    assert through(model).posterior_.training is None and model.posterior_.training is not None
 
 
 @pytest.mark.filterwarnings("ignore::fastbayes.ConvergenceWarning")
