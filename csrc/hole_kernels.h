@@ -36,17 +36,24 @@ static uint32_t FB(rows_with_holes)(const double *columns, int d) {
 }
 
 FB_INLINE vec FB(across)(const double *const *records, ptrdiff_t at) {
-    double lanes[FB_LANES];
-    FB_UNROLL for (int lane = 0; lane < FB_LANES; lane++)
-        lanes[lane] = records[lane][at];
-    return vload(lanes);
+#if FB_LANES == 8
+    return (vec){records[0][at], records[1][at], records[2][at], records[3][at],
+                 records[4][at], records[5][at], records[6][at], records[7][at]};
+#elif FB_LANES == 4
+    return (vec){records[0][at], records[1][at], records[2][at], records[3][at]};
+#elif FB_LANES == 2
+    return (vec){records[0][at], records[1][at]};
+#else
+    return records[0][at];
+#endif
 }
 
-static void FB(means_and_precisions)(const double *const *ellipses, int d, vec *mean,
-                                     vec *precision) {
+/* The precision is a whole d x d matrix. `lower` has room for the whitener. */
+static void FB(means_and_precisions)(const double *const *ellipses, int d, vec *restrict mean,
+                                     vec *restrict precision, vec *restrict lower) {
     const int stride = fb_padded(d);
     for (int i = 0; i < d; i++) {
-        vec rest = FB(across)(ellipses, FB_PAD + i), *line = precision + AT(i, 0);
+        vec rest = FB(across)(ellipses, FB_PAD + i), *line = lower + AT(i, 0);
         for (int j = 0; j <= i; j++)
             line[j] = FB(across)(ellipses, FB_PAD + (i + 1) * stride + j);
         for (int j = 0; j < i; j++)
@@ -55,104 +62,146 @@ static void FB(means_and_precisions)(const double *const *ellipses, int d, vec *
         line[i] = vmax(line[i], vsplat(1e-140));
         mean[i] = rest / line[i];
     }
+    /* A panel may run past the diagonal. What it sums there is not stored. */
     for (int i = 0; i < d; i++) {
-        vec *line = precision + AT(i, 0);
-        const vec own = line[i];
-        for (int j = 0; j <= i; j++)
-            line[j] *= own;
-        for (int k = i + 1; k < d; k++)
-            for (int j = 0; j <= i; j++)
-                line[j] += precision[AT(k, i)] * precision[AT(k, j)];
+        for (int j = 0; j <= i; j += 4) {
+            vec total[4];
+            FB_UNROLL for (int h = 0; h < 4; h++)
+                total[h] = vsplat(0.0);
+            for (int k = i; k < d; k++)
+                FB_UNROLL for (int h = 0; h < 4; h++)
+                    total[h] += lower[AT(k, i)] * lower[AT(k, j) + h];
+            FB_UNROLL for (int h = 0; h < 4; h++)
+                if (j + h <= i)
+                    precision[i * d + j + h] = precision[(j + h) * d + i] = total[h];
+        }
     }
 }
 
-/* Returns q, and log det P_mm. `order` lists the m missing columns and then the others. */
-FB_INLINE vec FB(eliminate)(const double *row, int d, const int32_t *order, int m, const vec *mean,
-                            const vec *precision, vec *block, vec *log_det) {
-    vec *offsets = block + AT(m + 1, 0), *last = block + AT(m, 0);
-    vec q = vsplat(0.0);
-    for (int a = m; a < d; a++) {
-        const vec *line = precision + AT(order[a], 0);
-        const vec offset = offsets[a - m] = row[order[a]] - mean[order[a]];
-        vec before = vsplat(0.0);
-        for (int b = m; b < a; b++)
-            before += line[order[b]] * offsets[b - m];
-        q += offset * (2.0 * before + line[order[a]] * offset);
+/* e' P e, from P's lower triangle, four lines at a time. */
+FB_INLINE vec FB(quadratic)(const vec *precision, int d, const vec *e) {
+    vec half = vsplat(0.0);
+    int i = 0;
+    for (; i < d % 4; i++) {
+        vec total = 0.5 * precision[i * d + i] * e[i];
+        for (int j = 0; j < i; j++)
+            total += precision[i * d + j] * e[j];
+        half += total * e[i];
     }
+    for (; i < d; i += 4) {
+        const vec *lines = precision + i * d;
+        vec total[4];
+        FB_UNROLL for (int h = 0; h < 4; h++) {
+            total[h] = 0.5 * lines[h * d + i + h] * e[i + h];
+            FB_UNROLL for (int j = 0; j < h; j++)
+                total[h] += lines[h * d + i + j] * e[i + j];
+        }
+        for (int j = 0; j < i; j++)
+            FB_UNROLL for (int h = 0; h < 4; h++)
+                total[h] += lines[h * d + j] * e[j];
+        half += (total[0] * e[i] + total[1] * e[i + 1]) + (total[2] * e[i + 2] + total[3] * e[i + 3]);
+    }
+    return 2.0 * half;
+}
+
+/* det P_mm = mantissas 2^exponents, so that one logarithm serves for all its pivots. */
+typedef struct {
+    vec q, mantissas, exponents;
+} FB(marginal);
+
+/* `order` lists the m missing columns. */
+FB_INLINE FB(marginal) FB(eliminate)(const double *row, int d, const int32_t *order, const int m,
+                                     const vec *mean, const vec *precision, vec *restrict block) {
+    vec *offsets = block + AT(m + 1, 0), *last = block + AT(m, 0);
+    for (int j = 0; j < d; j++)
+        offsets[j] = row[j] - mean[j];
+    for (int a = 0; a < m; a++)
+        offsets[order[a]] = vsplat(0.0);
+    const vec q = FB(quadratic)(precision, d, offsets);
     for (int a = 0; a < m; a++) {
         const int i = order[a];
         vec pull = vsplat(0.0);
-        for (int b = m; b < d; b++)
-            pull += precision[i > order[b] ? AT(i, order[b]) : AT(order[b], i)] * offsets[b - m];
+        for (int j = 0; j < d; j++)
+            pull += precision[i * d + j] * offsets[j];
         last[a] = pull;
         for (int b = 0; b <= a; b++)
-            block[AT(a, b)] = precision[AT(i, order[b])];
+            block[AT(a, b)] = precision[i * d + order[b]];
     }
     last[m] = q;
-    *log_det = vsplat(0.0);
+    vec mantissas = vsplat(1.0), exponents = vsplat(0.0);
     for (int a = 0; a < m; a++) {
-        const vec pivot = vmax(block[AT(a, a)], 1e-15 * precision[AT(order[a], order[a])]);
+        const vec pivot = vmax(block[AT(a, a)], 1e-15 * precision[order[a] * (d + 1)]);
         const vec inverse = 1.0 / pivot;
         for (int i = a + 1; i <= m; i++) {
             const vec factor = block[AT(i, a)] * inverse;
             for (int j = a + 1; j <= i; j++)
                 block[AT(i, j)] -= factor * block[AT(j, a)];
         }
-        *log_det += vlog(pivot);
+        mantissas *= vfrom_bits((vbits(pivot) & 0x000FFFFFFFFFFFFFu) | 0x3FF0000000000000u);
+        exponents += vfrom_bits((vbits(pivot) >> 52) | 0x4330000000000000u) - (0x1p52 + 1023);
     }
-    return vmax(last[m], vsplat(0.0));
+    return (FB(marginal)){vmax(last[m], vsplat(0.0)), mantissas, exponents};
 }
 
 /* Rewrites the scores of the rows in the mask. The scratch is aligned to a vector, and holds
- * FB_PAD (d + 2)^2 doubles and then FB_TILE (d + 1) integers. */
+ * (d + 2) (3 d + 3) / 2 vectors of FB_PAD doubles, and then FB_TILE (d + 1) integers. */
 static void FB(score_with_holes)(const fb_tile *tile, int d, uint32_t mask,
                                  const double *const *ellipses, int count, int student,
                                  double *scores) {
-    vec *mean = (vec *)tile->scratch, *precision = mean + d, *block = precision + AT(d, 0);
-    int32_t *orders = (int32_t *)(tile->scratch + FB_PAD * (d + 2) * (d + 2));
+    vec *mean = (vec *)tile->scratch, *precision = mean + d, *block = precision + d * d;
+    int32_t *orders = (int32_t *)(tile->scratch + FB_PAD * ((d + 2) * (3 * d + 3) / 2));
+    /* The rows go in order of their count of holes, which keeps the loops predictable. */
+    int listed[FB_TILE], n_holes[FB_TILE], n_listed = 0;
     for (int r = 0; r < tile->count; r++) {
         const double *row = tile->rows + r * tile->stride;
-        int32_t *order = orders + r * (d + 1);
-        int m = 0;
+        int m = 0, at = n_listed;
         if (!(mask >> r & 1))
             continue;
         for (int j = 0; j < d; j++) {
-            order[m] = j;
+            orders[r * (d + 1) + m] = j;
             m += row[j] != row[j];
         }
-        for (int j = 0, at = m; j < d; j++) {
-            order[at] = j;
-            at += row[j] == row[j];
-        }
-        order[d] = m;
+        for (n_listed++; at > 0 && n_holes[at - 1] > m; at--)
+            listed[at] = listed[at - 1], n_holes[at] = n_holes[at - 1];
+        listed[at] = r, n_holes[at] = m;
     }
-    for (int first = 0; first < count; first += FB_LANES) {
+    for (int k = 0; k < count; k++)
+        for (int r = tile->count; r < FB_TILE; r++)
+            scores[k * FB_TILE + r] = 0.0;
+    for (int first = 0; first < count && n_listed; first += FB_LANES) {
         const int n_lanes = count - first < FB_LANES ? count - first : FB_LANES;
         const double *group[FB_LANES];
         for (int lane = 0; lane < FB_LANES; lane++)
             group[lane] = ellipses[first + (lane < n_lanes ? lane : 0)];
-        FB(means_and_precisions)(group, d, mean, precision);
+        FB(means_and_precisions)(group, d, mean, precision, block);
 #define FIELD(name) FB(across)(group, offsetof(fb_ellipse, name) / sizeof(double))
         const vec offset = FIELD(offset), slope = FIELD(slope), curvature = FIELD(curvature);
 #undef FIELD
         const vec log_width = vlog(3.14159265358979323846 / (student ? curvature : -slope));
-        for (int r = 0; r < FB_TILE; r++) {
-            double lanes[FB_LANES] = {0.0};
-            if (!(mask >> r & 1))
-                continue;
-            if (r < tile->count) {
-                const int32_t *order = orders + r * (d + 1);
-                const double half = 0.5 * order[d];
-                vec log_det;
-                const vec q = FB(eliminate)(tile->rows + r * tile->stride, d, order, order[d], mean,
-                                            precision, block, &log_det);
-                const vec shape = student ? (slope + half) * vlog(1.0 + curvature * q) -
-                                                vlog_rising(-slope - half, vsplat(half), 1)
-                                          : slope * q;
-                vstore(lanes, offset + half * log_width - 0.5 * log_det + shape);
+        FB(marginal) found[FB_TILE];
+        for (int at = 0; at < n_listed; at++) {
+#define ELIMINATE(m)                                                                              \
+    FB(eliminate)(tile->rows + listed[at] * tile->stride, d, orders + listed[at] * (d + 1), m,    \
+                  mean, precision, block)
+            const int m = n_holes[at];
+            found[at] = m == 1 ? ELIMINATE(1) : m == 2 ? ELIMINATE(2) : ELIMINATE(m);
+#undef ELIMINATE
+        }
+        vec height = offset;
+        for (int at = 0; at < n_listed; at++) {
+            const double half = 0.5 * n_holes[at];
+            double lanes[FB_LANES];
+            if (at == 0 || n_holes[at] != n_holes[at - 1]) {
+                height = offset + half * log_width;
+                if (student)
+                    height -= vlog_rising(-slope - half, vsplat(half), 1);
             }
+            const vec q = found[at].q;
+            const vec log_det = vlog(found[at].mantissas) + 0.6931471805599453 * found[at].exponents;
+            const vec shape = student ? (slope + half) * vlog(1.0 + curvature * q) : slope * q;
+            vstore(lanes, height - 0.5 * log_det + shape);
             for (int lane = 0; lane < n_lanes; lane++)
-                scores[(first + lane) * FB_TILE + r] = lanes[lane];
+                scores[(first + lane) * FB_TILE + listed[at]] = lanes[lane];
         }
     }
 }

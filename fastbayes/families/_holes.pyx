@@ -64,7 +64,7 @@ cdef class Holes:
 
 
 cdef int holes_scratch_size(int d) noexcept nogil:
-    return PAD * (d + 2) * (d + 2) + TILE * (d + 2) // 2
+    return PAD * ((d + 2) * (3 * d + 3) // 2) + TILE * (d + 2) // 2
 
 
 cdef uint32_t rows_with_holes(const Tile *tile, int d) noexcept nogil:

@@ -14,7 +14,7 @@ from fastbayes.families._kernel cimport Kernel
 from fastbayes.rows._source cimport Rows, Workspace
 
 cdef double NEGLIGIBLE = 1e-4  # of a row
-cdef double UNFELT = 1e-8  # of a mean
+cdef double UNFELT = 1e-5  # of a mean
 
 cdef const ChoiceKernels *choice = choice_kernels()
 

@@ -19,19 +19,25 @@ def rows_with_holes(table: Table) -> NDArray[np.intp]:
 
 def filled(X: Any, table: Table, rows: NDArray[np.intp], cells: NDArray[Any]) -> Any:
     """``cells`` has a line for each of ``rows``. A data frame stays one; all else is an array."""
+    is_frame = nw.dependencies.is_into_dataframe(X)
+    if not is_frame and cells.dtype != object and not table.categories:
+        plain = type(X) is np.ndarray and X.dtype.kind == "f"
+        result = X.astype(np.float64, order="C") if plain else table.read(slice(None))
+        given = result[rows]
+        result[rows] = np.where(np.isnan(given), cells, given)
+        return result
     holes = {}
     for j in np.flatnonzero(table.n_missing).tolist():
         missing = np.isnan(table.columns[j][rows])
         holes[j] = (rows[missing], cells[missing, j])
-    if nw.dependencies.is_into_dataframe(X):
+    if is_frame:
         frame = nw.from_native(X, eager_only=True)
         columns = [_series(frame[:, j], table, j, *hole) for j, hole in holes.items()]
         result = frame.clone().with_columns(columns).to_native()
         if nw.dependencies.is_pandas_like_dataframe(X):
             result.columns = X.columns  # narwhals rebuilds the names, with another type
         return result
-    numeric = cells.dtype != object and not table.categories
-    result = np.empty((table.n_rows, table.n_columns), np.float64 if numeric else object)
+    result = np.empty((table.n_rows, table.n_columns), object)
     for j in range(table.n_columns):
         result[:, j] = _values(table, j)
     for j, (at, values) in holes.items():

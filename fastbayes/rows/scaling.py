@@ -93,10 +93,16 @@ class Scaling:
 
     def restore(self, modelled: Floats) -> Floats:
         """Return points (the last axis) in all of the user's columns and units."""
+        if self._keeps_order:
+            return modelled * self.scale + self.centre
         points = self.restore_offsets(modelled)
         points[..., self.kept] += self.centre
         points[..., self.dropped] += self.intercepts
         return points
+
+    @property
+    def _keeps_order(self) -> bool:
+        return len(self.dropped) == 0 and bool((self.kept[1:] > self.kept[:-1]).all())
 
     def restore_covariances(self, modelled: Floats) -> Floats:
         """Return covariance matrices (the last two axes) likewise."""
