@@ -12,7 +12,9 @@ import math
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from io import BufferedReader
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -24,6 +26,7 @@ FORMAT = 1
 SIGNATURE = b"\x89fastbayes\r\n\x1a\n"
 PREAMBLE = struct.Struct("<14sHQQI")
 CHUNK_BYTES = 1 << 20  # stays in the cache between the checksum and the copy
+FEWEST_THREADED_BYTES = 1 << 23
 
 Stack = Sequence[NDArray[Any]]
 
@@ -41,17 +44,15 @@ def write_container(file: BinaryIO, value: Any, stacks: Sequence[Stack]) -> None
     document = json.dumps(
         {"value": value, "stacks": layout}, separators=(",", ":"), check_circular=False
     ).encode()
-    checksum, size = zlib.crc32(document), 0
     file.write(bytes(PREAMBLE.size) + document)
-    for stack in stacks:
-        for chunk in _chunks_of_stack(stack):
-            checksum = zlib.crc32(chunk, checksum)
-            size += file.write(chunk)
+    size = sum(len(stack) * stack[0].nbytes for stack in stacks)
+    chunks = (chunk for stack in stacks for chunk in _chunks_of_stack(stack))
+    checksum = _moved(file.write, chunks, size, zlib.crc32(document))
     file.seek(0)
     file.write(PREAMBLE.pack(SIGNATURE, FORMAT, len(document), size, checksum))
 
 
-def read_container(file: BinaryIO) -> tuple[Any, list[NDArray[Any]]]:
+def read_container(file: BufferedReader) -> tuple[Any, list[NDArray[Any]]]:
     """Nothing is allocated beyond the file's own size."""
     preamble, actual = file.read(PREAMBLE.size), os.fstat(file.fileno()).st_size
     if not preamble:
@@ -71,17 +72,13 @@ def read_container(file: BinaryIO) -> tuple[Any, list[NDArray[Any]]]:
     if actual != (stated := PREAMBLE.size + document_size + data_size):
         raise damaged(f"it has {actual:,} bytes, and should have {stated:,}")
     document = file.read(document_size)
-    checksum = zlib.crc32(document)
     try:
         parsed = json.loads(document)
         value, stacks = parsed["value"], _allocate(parsed["stacks"], data_size)
     except (ValueError, TypeError, LookupError, RecursionError, SyntaxError) as error:
         raise damaged("its table of contents cannot be read") from error
-    for stack in stacks:
-        for chunk in _chunks(stack):
-            file.readinto(chunk)  # type: ignore[attr-defined]
-            checksum = zlib.crc32(chunk, checksum)
-    if checksum != expected:
+    chunks = (chunk for stack in stacks for chunk in _chunks(stack))
+    if _moved(file.readinto, chunks, data_size, zlib.crc32(document)) != expected:
         raise damaged("its checksum does not match")
     return value, stacks
 
@@ -102,16 +99,42 @@ def _allocate(layout: list[Any], size: int) -> list[NDArray[Any]]:
     return [np.empty(shape, dtype) for dtype, shape in kinds]
 
 
+def _moved(
+    move: Callable[[memoryview], Any], chunks: Iterable[memoryview], size: int, checksum: int
+) -> int:
+    """Read or write each chunk, and carry the checksum on. With much data, a second thread sums
+    one chunk while the next is moved."""
+
+    def add(chunk: memoryview) -> None:
+        nonlocal checksum
+        checksum = zlib.crc32(chunk, checksum)
+
+    with ThreadPoolExecutor(1) as helper:
+        for chunk in chunks:
+            move(chunk)
+            if size < FEWEST_THREADED_BYTES:
+                add(chunk)
+            else:
+                helper.submit(add, chunk)
+    return checksum
+
+
 def _chunks_of_stack(stack: Stack) -> Iterator[memoryview]:
     step = CHUNK_BYTES // max(stack[0].nbytes, 1)
-    if step < 2:
+    if step < 2 or len(stack) == 1:
         for array in stack:
-            yield from _chunks(np.ascontiguousarray(array))
+            yield from _chunks(array)
     else:
         for at in range(0, len(stack), step):
             yield from _chunks(np.array(stack[at : at + step], stack[0].dtype, order="C"))
 
 
 def _chunks(array: NDArray[Any]) -> Iterator[memoryview]:
-    raw = array.reshape(-1).view(np.uint8).data
-    return (raw[at : at + CHUNK_BYTES] for at in range(0, len(raw), CHUNK_BYTES))
+    """A strided array is copied a few rows at a time."""
+    if array.flags.c_contiguous:
+        raw = array.reshape(-1).view(np.uint8).data
+        yield from (raw[at : at + CHUNK_BYTES] for at in range(0, len(raw), CHUNK_BYTES))
+    else:
+        step = max(CHUNK_BYTES // array[:1].nbytes, 1)
+        for at in range(0, len(array), step):
+            yield from _chunks(np.ascontiguousarray(array[at : at + step]))

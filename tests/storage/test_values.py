@@ -63,6 +63,8 @@ def test_any_tree(through, tree):
         np.array([["a", None], [(1, 2), 2.5]], object),
         np.array(["a", "bcd"], "T"),
         np.arange(400_000.0).reshape(400, 1000)[::-1, ::2],
+        np.arange(2.4e6).reshape(2, 3, -1).swapaxes(0, 1)[:, :, ::2],
+        [np.array(["a", "", "long"])[::2], np.arange(6, dtype=">i4")[::-2]],
         [np.full(50_000, float(k)) for k in range(7)],
         sparse.csr_array(np.eye(3)),
         sparse.csr_matrix(np.eye(3)),
