@@ -8,17 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
 from ..chains.settings import thread_count
-from ..storage.files import load, save
-from . import columns
+from ..storage.decoding import build
+from ..storage.files import write
+from . import columns, models
 from .labels import write_labels
 from .messages import counted, note, printable
 from .reading.layout import Dialect
 from .reading.opening import open_source
-from .reading.source import Source, default_names
-from .report import fit_report
+from .reading.source import Source
+from .report import fit_report, sizes_report
 from .targets import STANDARD_OUTPUT, check_targets, opened
 
 
@@ -35,42 +34,32 @@ def cluster(options: Namespace) -> None:
     plot = _plotter(options.plot) if options.plot else None
     data, categorical = columns.for_fitting(source, options)
     _tell(options, source, data)
-    model = _mixture(options, data, categorical)
-    model.fit(data.table)
+    model = models.fit(options, data.table, categorical)
+    posterior = model.attributes["posterior_"]
     if options.save_model:
-        # The file is for prediction, and must not steer a later fit or name this machine's paths.
-        save(model.set_params(checkpoint=None, n_jobs=None, progress="auto"), options.save_model)
-        model.set_params(n_jobs=options.threads)
+        write(model, options.save_model)
     if options.output:
-        write_labels(model, data, options.output)
-    report = json.dumps(fit_report(model, data)) if options.json else printable(model.summary())
+        write_labels(posterior.predictive, data, options.output, thread_count(options.threads))
+    if options.json:
+        report = json.dumps(fit_report(posterior, data.names, options.seed))
+    else:
+        report = printable(posterior.summary())
     print(report, file=sys.stderr if options.output in STANDARD_OUTPUT else sys.stdout)
     if plot:
-        plot(model)
+        plot(build(model).set_params(n_jobs=options.threads))
 
 
 def predict(options: Namespace) -> None:
     output = options.output or "-"
     check_targets({"the model": options.model, "the data": options.data}, {"--output": output})
     _check_json(options, output)
-    os.stat(options.data)  # a wrong name is refused before the slow imports
-    model = load(options.model)
-
-    from ..mixture.base import Mixture
-
-    if not isinstance(model, Mixture) or not hasattr(model, "labels_"):
-        raise ValueError(f"{options.model} holds a {type(model).__name__}, not a fitted mixture.")
-    model.set_params(n_jobs=options.threads)
-    names = list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
+    posterior, names = models.saved_posterior(options.model)
     source = source_of(options, names)
-    data = columns.for_predicting(source, options, names, model.posterior_.model.levels)
+    data = columns.for_predicting(source, options, names, posterior.model.levels)
     _tell(options, source, data)
-    sizes = write_labels(model, data, output)
+    sizes = write_labels(posterior.predictive, data, output, thread_count(options.threads))
     if options.json:
-        clusters = [{"label": k, "n_rows": size} for k, size in enumerate(sizes.tolist())]
-        print(
-            json.dumps({"n_rows": int(np.sum(sizes)), "columns": data.names, "clusters": clusters})
-        )
+        print(json.dumps(sizes_report(sizes, data.names)))
 
 
 def _check_json(options: Namespace, output: str | None) -> None:
@@ -89,31 +78,6 @@ def _tell(options: Namespace, source: Source, data: columns.Data) -> None:
         size = f"read {counted(table.n_rows, 'row')} of {counted(table.n_columns, 'column')}"
         holes = [counted(count, "missing cell")] if (count := table.n_missing.sum()) else []
         note("; ".join([size, *holes, *source.notes]))
-
-
-def _mixture(options: Namespace, data: columns.Data, categorical: list[int]) -> Any:
-    from ..families.lookup import FAMILIES
-    from ..mixture.estimators import DirichletProcessMixture, FiniteMixture
-
-    if options.family not in (None, "auto", *FAMILIES):
-        raise ValueError(f"--family must be one of {', '.join(FAMILIES)}; got {options.family!r}.")
-    table = data.table
-    family = {table.names[j]: "categorical" for j in categorical}
-    if options.family:
-        numeric = [name for j, name in enumerate(table.names) if j not in table.categories]
-        family = dict.fromkeys(numeric, options.family) | family
-    settings: dict[str, Any] = {
-        "family": family or "auto",
-        "checkpoint": options.checkpoint,
-        "n_draws": options.draws,
-        "max_time": options.max_time,
-        "n_jobs": options.threads,
-        "progress": False if options.quiet else "auto",
-        "random_state": options.seed,
-    }
-    if options.clusters:
-        return FiniteMixture(options.clusters, **settings)
-    return DirichletProcessMixture(**settings)
 
 
 def _plotter(path: str) -> Callable[[Any], None]:

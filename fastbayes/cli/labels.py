@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..chains.settings import thread_count
+from ..mixture.predictive import Predictive
 from ..rows.labels import as_number
 from ..rows.table import Table
 from .columns import Data
@@ -18,8 +17,11 @@ STEPS = 10_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_labels(model: Any, data: Data, path: str) -> NDArray[np.int64]:
+def write_labels(
+    predictive: Predictive, data: Data, path: str, n_threads: int
+) -> NDArray[np.int64]:
     """Return the number of rows in each cluster."""
+    n_clusters = predictive.n_clusters
     delimiter = "\t" if path.lower().endswith(".tsv") else ","
     special = re.compile(f'["\r\n{delimiter}]')
 
@@ -31,16 +33,15 @@ def write_labels(model: Any, data: Data, path: str) -> NDArray[np.int64]:
         return text + delimiter
 
     # Looking the spellings up is several times quicker than formatting each row.
-    label_texts = np.array([f"{k}{delimiter}" for k in range(model.n_clusters_)], object)
+    label_texts = np.array([f"{k}{delimiter}" for k in range(n_clusters)], object)
     chance_texts = np.array([f"{step / STEPS:.4f}\n" for step in range(STEPS + 1)], object)
     own = ("label", "probability")
     names = [f"input_{name}" if name in own else name for name, _ in data.kept]
     text = "".join(map(field, names)) + delimiter.join(own) + "\n"
-    predictive, n_threads = model.posterior_.predictive, thread_count(model.n_jobs)
-    sizes = np.zeros(model.n_clusters_, np.int64)
+    sizes = np.zeros(n_clusters, np.int64)
     with opened(path) as file:
-        for rows, block in _blocks(data.table, BLOCK_CELLS // max(model.n_clusters_, 16)):
-            probabilities = np.empty((block.n_rows, model.n_clusters_))
+        for rows, block in _blocks(data.table, BLOCK_CELLS // max(n_clusters, 16)):
+            probabilities = np.empty((block.n_rows, n_clusters))
             labels = predictive.classify(predictive.model.rows(block), n_threads, probabilities)
             chances = np.take_along_axis(probabilities, labels[:, None], axis=1)[:, 0]
             fields = np.empty((len(labels), len(names) + 2), object)

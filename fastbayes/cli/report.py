@@ -1,43 +1,45 @@
-"""A fitted mixture as JSON."""
+"""The commands' reports, ready for JSON."""
 
 import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .columns import Data
+from ..mixture.posterior import MixturePosterior
 
 
-def fit_report(model: Any, data: Data) -> dict[str, Any]:
-    sizes = np.bincount(model.labels_, minlength=model.n_clusters_)
-    return {
-        "n_rows": data.table.n_rows,
-        "columns": data.names,
-        "n_clusters": int(model.n_clusters_),
-        "n_clusters_posterior": model.n_clusters_posterior_,
-        "converged": bool(model.converged_),
-        "rhat": _finite(model.posterior_.diagnosis.rhat),
-        "agreement": _finite(model.posterior_.diagnosis.agreement),
-        "n_chains": model.draws_.n_chains,
-        "n_draws": model.draws_.n_draws,
-        "seed": model.random_state,
-        "clusters": [
-            {"label": k, "n_rows": size, "weight": model.weights_[k], **_columns(model, data, k)}
-            for k, size in enumerate(sizes.tolist())
-        ],
+def sizes_report(sizes: NDArray[np.int64], names: list[str]) -> dict[str, Any]:
+    clusters = [{"label": k, "n_rows": size} for k, size in enumerate(sizes.tolist())]
+    return {"n_rows": int(sizes.sum()), "columns": names, "clusters": clusters}
+
+
+def fit_report(fit: MixturePosterior, names: list[str], seed: int) -> dict[str, Any]:
+    report = sizes_report(np.bincount(fit.labels, minlength=fit.n_clusters), names)
+    for k, cluster in enumerate(report["clusters"]):
+        cluster |= {"weight": fit.moments.weights[k], **_columns(fit, names, k)}
+    return report | {
+        "n_clusters": fit.n_clusters,
+        "n_clusters_posterior": fit.n_clusters_posterior,
+        "converged": bool(fit.diagnosis.converged),
+        "rhat": _finite(fit.diagnosis.rhat),
+        "agreement": _finite(fit.diagnosis.agreement),
+        "n_chains": fit.draws.n_chains,
+        "n_draws": fit.draws.n_draws,
+        "seed": seed,
     }
 
 
-def _columns(model: Any, data: Data, k: int) -> dict[str, dict[str, Any]]:
-    spread = model.covariances_[k]
+def _columns(fit: MixturePosterior, names: list[str], k: int) -> dict[str, dict[str, Any]]:
+    spread, levels = fit.moments.covariances[k], fit.model.levels
     sds = np.sqrt(np.diagonal(spread) if spread.ndim == 2 else spread)
     described: dict[str, dict[str, Any]] = {"mean": {}, "sd": {}, "categories": {}}
-    for j, (name, key) in enumerate(zip(data.names, data.table.names, strict=True)):
-        if key in model.categories_:
-            levels, chances = model.categories_[key], model.category_probabilities_[key][k]
-            described["categories"][name] = dict(zip(map(str, levels), chances, strict=True))
+    for j, name in enumerate(names):
+        if j in levels:
+            chances = fit.moments.chances[j][k]
+            described["categories"][name] = dict(zip(map(str, levels[j]), chances, strict=True))
         else:
-            described["mean"][name] = _finite(model.means_[k, j])
+            described["mean"][name] = _finite(fit.moments.means[k, j])
             described["sd"][name] = _finite(sds[j])
     return described
 

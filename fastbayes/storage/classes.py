@@ -3,8 +3,10 @@
 A key is the name in files, and never changes. Its value says where the class lives today.
 """
 
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from typing import Any
 
 PLACES = {
     "BayesianLinearRegression": "regression.linear.BayesianLinearRegression",
@@ -79,6 +81,15 @@ PLACES = {
 }
 
 _NAMES = {f"fastbayes.{place}": name for name, place in PLACES.items()}
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An object as a file holds it, to be read or written without importing its class. An
+    estimator's parameters that are not among the attributes have their defaults."""
+
+    name: str
+    attributes: dict[str, Any]
 
 
 def name_of(kind: type) -> str | None:

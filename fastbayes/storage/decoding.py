@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..families.base import Model
-from .classes import PLACES, class_named
+from .classes import PLACES, Stored, class_named
 from .consistency import checked
 from .container import Unreadable, damaged
 from .foreign import BUILDERS
@@ -17,13 +17,21 @@ from .foreign import BUILDERS
 COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 
 
-def decode(tree: Any, stacks: list[NDArray[Any]]) -> Any:
+def decode(tree: Any, stacks: list[NDArray[Any]], unbuilt: bool = False) -> Any:
+    """With ``unbuilt``, an outermost object comes back as `Stored`."""
     try:
+        match tree:
+            case ["object", name, attributes] if unbuilt:
+                return Stored(name, _Decoder(stacks).attributes(attributes))
         return _Decoder(stacks).value(tree)
     except (Unreadable, ImportError):
         raise
     except Exception as error:  # constructors refuse a wrong argument each in their own way
         raise damaged(f"a value in it cannot be rebuilt ({error!r})") from error
+
+
+def build(stored: Stored) -> Any:
+    return _maker(stored.name)(stored.attributes)
 
 
 class _Decoder:
@@ -52,10 +60,13 @@ class _Decoder:
         self.completed.append(value)
         return value
 
+    def attributes(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.value(node) for key, node in nodes.items()}
+
     def compound(self, tag: str, node: list[Any]) -> Any:
         value = self.value
         if tag == "object":
-            return _maker(node[1])({key: value(each) for key, each in node[2].items()})
+            return _maker(node[1])(self.attributes(node[2]))
         if tag in COLLECTIONS:
             return COLLECTIONS[tag](map(value, node[1]))
         if tag == "dict":
@@ -80,7 +91,7 @@ def _maker(name: str) -> Callable[[dict[str, Any]], Any]:
         return lambda state: kind(**state)
 
     def restore(state: dict[str, Any]) -> Any:
-        instance = object.__new__(kind)
+        instance = kind() if hasattr(kind, "get_params") else object.__new__(kind)
         getattr(instance, "__setstate__", vars(instance).update)(state)
         return instance
 

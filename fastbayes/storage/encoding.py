@@ -26,7 +26,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .classes import name_of
+from .classes import Stored, name_of
 from .foreign import take_apart
 
 AS_THEY_ARE = frozenset({type(None), bool, int, str})
@@ -96,9 +96,10 @@ class _Encoder:
         return [tag, number, len(stack) - 1]
 
     def compound(self, kind: Any, value: Any) -> list[Any]:
+        if kind is Stored:
+            return self.object(value.name, value.attributes)
         if (known := _known(kind)) is not None:
-            state = known[1](value)
-            return ["object", known[0], dict(zip(state, self.nodes(state.items(), ".{}")))]  # noqa: B905
+            return self.object(known[0], known[1](value))
         if kind in (list, tuple, set, frozenset):
             return [kind.__name__, self.nodes(enumerate(value), "[{}]")]
         if isinstance(value, dict | MappingProxyType):
@@ -110,6 +111,9 @@ class _Encoder:
         if (parts := take_apart(value)) is not None:
             return [parts[0], *self.nodes(enumerate(parts[1:]), "")]
         raise _Refused(value)
+
+    def object(self, name: str, state: dict[str, Any]) -> list[Any]:
+        return ["object", name, dict(zip(state, self.nodes(state.items(), ".{}"), strict=True))]
 
     def nodes(self, items: Iterable[tuple[Any, Any]], step: str) -> list[Any]:
         node, nodes = self.node, []

@@ -82,10 +82,11 @@ def write(value: Any, path: PathLike) -> None:
         write_container(file, tree, stacks)
 
 
-def read(path: PathLike) -> Any:
-    """Return what `write` wrote. The arrays are writable."""
+def read(path: PathLike, unbuilt: bool = False) -> Any:
+    """Return what `write` wrote, with writable arrays. With ``unbuilt``, an outermost object comes
+    back as `Stored`."""
     with open(os.fspath(path), "rb") as file:
         try:
-            return decode(*read_container(file))
+            return decode(*read_container(file), unbuilt)
         except Unreadable as error:
             raise ValueError(f"{os.fspath(path)!r} {error}") from error.__cause__

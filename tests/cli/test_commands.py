@@ -12,8 +12,10 @@ import pytest
 
 import fastbayes as fb
 from fastbayes.cli.main import main
+from tests.storage.equality import assert_same
 
 pytest.importorskip("duckdb")
+pytestmark = pytest.mark.filterwarnings("ignore::fastbayes.ConvergenceWarning:tests")
 
 RNG = np.random.default_rng(0)
 GROUPS = RNG.permutation(np.repeat([0, 1], [50, 30]))
@@ -45,7 +47,20 @@ def test_cluster_is_the_library_s_fit(run):
     assert labels["label"].tolist() == GROUPS.tolist()
     np.testing.assert_allclose(labels["probability"], model.predict_proba(FRAME).max(1), atol=5e-5)
     assert printed.out == f"{model.summary()}\n" and "80 rows of 3 columns" in printed.err
-    assert np.array_equal(fb.load("m.fb").predict_proba(FRAME), model.predict_proba(FRAME))
+    assert_same(fb.load("m.fb"), model)
+
+
+def test_a_finite_mixture_of_an_array_is_the_library_s(run):
+    np.save("X.npy", X)
+    run("cluster X.npy -k 2 --family student_t --checkpoint run.fb -j 1 --save-model m.fb")
+    family = {0: "student_t", 1: "student_t"}
+    assert_same(fb.load("m.fb"), fb.FiniteMixture(2, family, n_draws=60, random_state=0).fit(X))
+    assert "not a saved model" in run("predict run.fb X.npy", 1).err
+
+
+def test_predict_takes_the_library_s_file(run):
+    fb.save(fb.DirichletProcessMixture(n_draws=60, random_state=0).fit(FRAME), "m.fb")
+    assert run("predict m.fb data.csv").out == run("cluster data.csv -o -").out
 
 
 def test_json_and_plot(run):
@@ -159,13 +174,14 @@ def test_usage_needs_no_heavy_import(arguments, status):
     assert not any(word in done.stderr for word in ("numpy", "duckdb", "Traceback"))
 
 
-@pytest.mark.slow
-def test_no_data_frame_library_is_needed(tmp_path):
-    FRAME.to_csv(tmp_path / "data.csv", index=False)
+def test_the_commands_import_neither_scikit_learn_nor_data_frames(run):
+    unwanted = ["sklearn", "scipy.stats", "pandas", "polars", "pyarrow"]
     script = (
-        "import sys; sys.modules.update(pandas=None, polars=None, pyarrow=None);"
+        f"import sys; sys.modules.update(dict.fromkeys({unwanted}));"
         "from fastbayes.cli.main import main; sys.exit(main())"
     )
-    command = [sys.executable, "-c", script, "cluster", tmp_path / "data.csv", "--draws", "60"]
-    done = subprocess.run([*command, "--keep", "b", "-o", "-"], capture_output=True, text=True)
-    assert len(done.stdout.splitlines()) == 81, done.stderr
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(fb.__path__[0])}
+    for line in ("cluster data.csv --draws 60 --save-model m.fb", "predict m.fb data.csv"):
+        command = [sys.executable, "-c", script, *line.split(), "--keep", "b", "-o", "-"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert len(done.stdout.splitlines()) == 81, done.stderr

@@ -85,4 +85,5 @@ def _categories(
     places = {label: at for at, label in enumerate(labels)}
     if labels and all(label.lower() in ("true", "false") for label in labels):
         places, labels = {label: int(label.lower() == "true") for label in labels}, [False, True]
-    return recode(codes, [places.get(label, np.nan) for label in meant]), as_labels(labels)
+    dtype = np.float32 if len(labels) <= 2**24 else np.float64
+    return recode(codes, [places.get(each, np.nan) for each in meant], dtype), as_labels(labels)
