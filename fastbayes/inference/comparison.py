@@ -11,7 +11,7 @@ import numpy as np
 from ..chains.draws import Text
 from .arguments import finite_vector
 from .estimate import Estimate
-from .student_mixture import StudentMixture, row_blocks
+from .row_mixtures import RowMixtures
 from .tables import aligned
 from .weights import Floats, normalized
 
@@ -169,15 +169,16 @@ class Comparison:
 
     def predict_interval(self, X: Any, level: float = 0.95, sd: Any = None) -> tuple[Floats, ...]:
         """Return ``(low, high)``: the interval of the regressors' averaged predictive."""
-        parts: list[Any] = []
-        for weight, model in self._offering("predict_interval"):
+        weights, streams = [], []
+        for weight, model in self._offering("predictive_blocks"):
             rows = X
             while hasattr(model, "steps"):
                 rows, model = (model[:-1].transform(rows) if len(model) > 1 else rows), model[-1]
-            parts.append((weight, *model._predictive(rows, sd)))
+            weights.append(weight)
+            streams.append(model.predictive_blocks(rows, sd))
         ends = [
-            StudentMixture.pooled([(weight, at(block)) for weight, _, at in parts]).interval(level)
-            for block in row_blocks(parts[0][1])
+            RowMixtures.pooled(weights, parts).interval(level)
+            for parts in zip(*streams, strict=True)
         ]
         return tuple(np.concatenate(ends, axis=1))
 

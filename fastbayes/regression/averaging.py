@@ -1,6 +1,7 @@
 """Linear regression averaged over which columns belong in it."""
 
 import warnings
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, Self
@@ -12,12 +13,12 @@ from ..chains.run import ConvergenceWarning
 from ..chains.settings import RunSettings, check_choice, check_positive
 from ..core.seeding import RandomState
 from ..inference.estimate import Estimate
-from ..inference.student_mixture import StudentMixture
+from ..inference.row_mixtures import RowMixtures
 from ..inference.weights import Floats
 from .base import LinearRegressor
-from .conjugate import LinearPosterior, Noise
-from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, default_posterior
-from .scatter import Scatter
+from .conjugate import LinearPosterior
+from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, subset_posterior
+from ..inference.scatter import Scatter, triangular
 from .scores import SUBSET_G_SCALE, SubsetPrior
 from .subsets import Average, enumerate_subsets, sample_subsets
 
@@ -105,8 +106,11 @@ class ModelAveragingRegressor(LinearRegressor):
         return self
 
     def _solve(self, scatter: Scatter, settings: RunSettings) -> None:
-        lengths, floors = np.linalg.norm(scatter.root, axis=0), scatter.rounding()
-        varies = lengths > floors
+        self._scatter, lengths = scatter, np.linalg.norm(scatter.root, axis=0)
+        varies = lengths > scatter.rounding()
+        has_copies = scatter.n_distinct < scatter.n_rows and varies.sum() >= scatter.n_distinct
+        if has_copies:  # they would pass for proof that there is no noise
+            scatter = replace(scatter, n_rows=scatter.n_distinct)
         live = np.flatnonzero(varies[:-1] & varies[-1] & (scatter.n_rows > 2))
         reduced = scatter if len(live) == len(lengths) - 1 else scatter.subset(live)
         units = lengths[np.append(live, -1)]
@@ -117,9 +121,9 @@ class ModelAveragingRegressor(LinearRegressor):
             full[..., live] = values
             return full
 
-        empty = default_posterior(scatter.subset(live[:0]), True, Noise())
+        empty = subset_posterior(scatter.subset(live[:0]), None, SUBSET_G_SCALE)
         self._evidence = Estimate(
-            empty.log_evidence + average.log_total - scatter.sum_log_sd,
+            np.inf if has_copies else empty.log_evidence + average.log_total - scatter.sum_log_sd,
             average.error,
             "exact" if average.draws is None else "bridge sampling",
             (FLAT_INTERCEPT, FLAT_LOG_VARIANCE),
@@ -134,7 +138,6 @@ class ModelAveragingRegressor(LinearRegressor):
         self.best_subset_ = spread(average.best)
         self.coef_ = spread(average.coefficients * units[-1] / units[:-1])
         self.intercept_ = float(scatter.mean[-1] - scatter.mean[:-1] @ self.coef_)
-        self._scatter = scatter
         self._posterior = _Drawn(scatter, spread(average.drawn), self.g, self.coef_)
 
     def _checked_settings(self) -> RunSettings:
@@ -183,9 +186,7 @@ class _Drawn:
         distinct, counts = np.unique(self.subsets, axis=0, return_counts=True)
         for place, (subset, count) in enumerate(zip(distinct, counts.tolist(), strict=True)):
             columns = np.flatnonzero(subset)
-            whole = default_posterior(
-                self.scatter.subset(columns), True, Noise(), self.g, SUBSET_G_SCALE
-            )
+            whole = subset_posterior(self.scatter.subset(columns), self.g, SUBSET_G_SCALE)
             thinned = whole.collapsed().thinned(count, (0.5 + place * GOLDEN) % 1)
             parts.append((count / len(self.subsets), columns, thinned))
         return parts
@@ -193,18 +194,34 @@ class _Drawn:
     def collapsed(self) -> Self:
         return self
 
-    def predictive(self, X: NDArray[Any], sd: Floats) -> StudentMixture:
-        mixture = StudentMixture.pooled(
-            [(share, part.predictive(X[:, columns], sd)) for share, columns, part in self._parts]
+    def predictive(self, X: NDArray[Any], sd: Floats) -> RowMixtures:
+        mixture = RowMixtures.pooled(
+            [share for share, _, _ in self._parts],
+            [part.predictive(X[:, columns], sd) for _, columns, part in self._parts],
         )
         exact = self.scatter.mean[-1] + (X - self.scatter.mean[:-1]) @ self.coefficients
         mixture.location[:] += (exact - mixture.location @ mixture.weights)[:, None]
         return mixture
 
     def predictive_variance(self, X: NDArray[Any], sd: Floats) -> Floats:
-        mixture = self.predictive(X, sd)
-        between = np.square(mixture.location - mixture.location @ mixture.weights[:, None])
-        dof = mixture.dof[0]
-        if dof <= 2:
-            return np.where(mixture.scale.any(axis=1), np.inf, 0.0)
-        return (between + mixture.scale**2 / (1 - 2 / dof)) @ mixture.weights
+        first = self._parts[0][2]
+        if first.dof <= 2:
+            return np.full(len(X), first.noise_weights.max())
+        used, root, noise = self._covariance
+        white = root @ (X if len(used) == X.shape[1] else X[:, used]).T
+        white -= (root @ self.scatter.mean[used])[:, None]
+        return np.einsum("kn,kn->n", white, white) + (sd**2 + 1 / self.scatter.weight) * noise
+
+    @cached_property
+    def _covariance(self) -> tuple[NDArray[np.intp], Floats, float]:
+        """The columns in use, a root of their coefficients' covariance, and the noise variance."""
+        used = np.flatnonzero(self.subsets.any(axis=0))
+        shares = np.array([share for share, _, _ in self._parts])
+        means, roots = np.zeros((len(shares), len(used))), []
+        for mean, (share, columns, part) in zip(means, self._parts, strict=True):
+            own, places = part.covariance_root().T, np.searchsorted(used, columns)
+            roots.append(np.zeros((len(own), len(used))))
+            mean[places], roots[-1][:, places] = part.coefficients()[1], share**0.5 * own
+        between = np.sqrt(shares)[:, None] * (means - shares @ means)
+        noise = shares @ [part.noise_weights.sum() for _, _, part in self._parts]
+        return used, triangular(np.vstack([*roots, between])), float(noise)

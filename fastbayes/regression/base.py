@@ -1,9 +1,9 @@
 """What the regressors share: reading rows, and predicting from a posterior."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ..inference.arguments import error_bars, finite_vector
 from ..inference.estimate import Estimate
-from ..inference.student_mixture import StudentMixture, row_blocks
+from ..inference.row_mixtures import RowMixtures, row_blocks
 from ..inference.weights import Floats
-from .scatter import Scatter
+from ..inference.scatter import Scatter
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):
@@ -32,16 +32,18 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         ``sd`` is as in `predict_interval`.
         """
         rows = self._rows_to_predict(X)
-        mean = np.concatenate([rows[block] @ self.coef_ for block in row_blocks(len(rows))])
+        bars = self._error_bars_to_predict(sd, len(rows)) if return_std else None
+        mean, variance = np.empty(len(rows)), np.empty(len(rows) if return_std else 0)
+        with np.errstate(all="ignore"):
+            for block in row_blocks(len(rows)):
+                part = rows[block].astype(float, copy=False)
+                np.matmul(part, self.coef_, out=mean[block])
+                if bars is not None:
+                    variance[block] = self._posterior.predictive_variance(part, bars[block])
+            mean += self.intercept_
         if not np.isfinite(mean).all():
-            self._check_finite(rows)
-        mean += self.intercept_
-        if not return_std:
-            return mean
-        bars = self._error_bars_to_predict(sd, len(rows))
-        variance = self._posterior.predictive_variance
-        blocks = [variance(rows[block], bars[block]) for block in row_blocks(len(rows))]
-        return mean, np.sqrt(np.concatenate(blocks))
+            self._refuse(rows)
+        return (mean, np.sqrt(variance, out=variance)) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.95, sd: Any = None) -> tuple[Floats, ...]:
         """Return ``(low, high)``: the equal-tailed interval for a new y at each row.
@@ -54,28 +56,32 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
             The new rows' error bars; the default is the root mean square of those that were
             fitted. 0 gives the interval for the regression line itself.
         """
-        n_rows, predictive = self._predictive(X, sd)
-        ends = [predictive(block).interval(level) for block in row_blocks(n_rows)]
+        ends = [mixtures.interval(level) for mixtures in self.predictive_blocks(X, sd)]
         return tuple(np.concatenate(ends, axis=1))
+
+    def predictive_blocks(self, X: Any, sd: Any = None) -> Iterator[RowMixtures]:
+        """Yield the predictive of each block of rows, as the mixtures that `fb.compare` pools."""
+        rows = self._rows_to_predict(X)
+        bars, posterior = self._error_bars_to_predict(sd, len(rows)), self._posterior.collapsed()
+        for block in row_blocks(len(rows)):
+            with np.errstate(all="ignore"):
+                mixtures = posterior.predictive(rows[block].astype(float, copy=False), bars[block])
+            if not np.isfinite(mixtures.location).all():
+                self._refuse(rows)
+            yield mixtures
 
     def log_evidence(self) -> Estimate:
         """Return the log marginal likelihood of y, given X."""
         check_is_fitted(self)
         if self._evidence.value == math.inf:
             raise ValueError(
-                "y does not vary, so the noise variance has an improper posterior and the "
-                "evidence is infinite."
+                "The evidence is infinite: y does not vary, or the columns fit it exactly and some "
+                "rows are copies of others. Drop the copies, or give a proper prior."
             )
         return self._evidence
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
-
-    def _predictive(self, X: Any, sd: Any) -> tuple[int, Callable[[slice], StudentMixture]]:
-        rows = self._rows_to_predict(X)
-        self._check_finite(rows)
-        bars, posterior = self._error_bars_to_predict(sd, len(rows)), self._posterior.collapsed()
-        return len(rows), lambda block: posterior.predictive(rows[block], bars[block])
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -98,8 +104,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         bars = None if sd is None else error_bars(sd, len(rows))
         scatter = Scatter.of(rows, target, bars)
         if not np.isfinite(scatter.rounding()).all():
-            self._check_finite(rows)
-            raise ValueError("X, y or 1 / sd holds values whose squares overflow; rescale them.")
+            self._refuse(rows)
         return scatter
 
     def _rows(self, X: Any, reset: bool) -> NDArray[Any]:
@@ -123,7 +128,8 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         typical = math.sqrt(self._scatter.sum_variance / self._scatter.n_rows)
         return error_bars(typical if sd is None else sd, n_rows, zero=True)
 
-    def _check_finite(self, rows: NDArray[Any]) -> None:
+    def _refuse(self, rows: NDArray[Any]) -> NoReturn:
+        """Say why a result from these rows was not finite."""
         for block in row_blocks(len(rows)):
             if not np.isfinite(rows[block]).all():
                 row, column = np.argwhere(~np.isfinite(rows[block]))[0].tolist()
@@ -135,6 +141,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
                     f"Column {name!r} of X contains {kind}, first in row {block.start + row}; "
                     "remove or fill those rows."
                 )
+        raise ValueError("X, y or 1 / sd holds values whose squares overflow; rescale them.")
 
 
 def _first_text_column(X: Any) -> int | None:

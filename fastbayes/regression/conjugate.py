@@ -5,6 +5,9 @@
 Along the singular vectors of X @ root the coordinates are independent. With singular value l and
 projection u of y, each has mean g l u / (1 + g l^2) and variance g s2 / (1 + g l^2). The noise
 variance s2 is known or inverse gamma, and g is summed over the nodes of a quadrature.
+
+At a node that is ``whitened``, a coordinate's prior variance is g s2 / l^2 instead, and 0 in the
+directions that the rows do not span. That is Zellner's prior.
 """
 
 import math
@@ -16,8 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import dtrmm
 
-from ..inference.student_mixture import StudentMixture
-from ..inference.weights import Floats, normalized, systematic
+from ..inference.row_mixtures import RowMixtures
+from ..inference.weights import Flags, Floats, normalized, systematic
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Design:
     A row x has w-coordinates (x - centre) @ root, or the elementwise product where ``root`` is a
     vector; with ``leading_one`` it first gains a 1 in front. Its prior mean is
     level + (x - centre) @ prior_mean. ``axes`` turns w to the singular vectors, or is None if it
-    is there already. A flat intercept has ``level_variance`` above 0.
+    is there already, with singular values of 1. A flat intercept has ``level_variance`` above 0.
     """
 
     centre: Floats
@@ -58,20 +61,28 @@ class Design:
         """Whether ``root`` is triangular, and large enough for that to save time."""
         return 32 < len(self.root) == self.root.shape[1] and not np.tril(self.root, -1).any()
 
+    def coordinates(self, X: NDArray[Any]) -> tuple[Floats, Any]:
+        """Return a column of coordinates for each row, and its squared length off the axes."""
+        if self.axes is None:
+            along = dtrmm(1.0, self.root, X.T, trans_a=1) if self.is_upper else self.root.T @ X.T
+            along -= (self.centre @ self.root)[:, None]
+            return along, 0.0
+        rows = self.centred(X)
+        w = np.multiply(rows, self.root, out=rows) if self.root.ndim == 1 else rows @ self.root
+        along = self.axes.T @ w.T
+        if not self.has_unseen_directions:
+            return along, 0.0
+        return along, np.maximum(np.vecdot(w, w) - np.einsum("kn,kn->n", along, along), 0.0)
+
     def centred(self, X: NDArray[Any]) -> Floats:
         return (np.column_stack([np.ones(len(X)), X]) if self.leading_one else X) - self.centre
 
-    def coordinates(self, rows: Floats) -> tuple[Floats, Any]:
-        """Return centred rows' coordinates, and their squared length off the axes."""
-        if self.root.ndim == 1:
-            w = rows * self.root
-        else:
-            w = dtrmm(1.0, self.root, rows.T, trans_a=True).T if self.is_upper else rows @ self.root
-        along = w if self.axes is None else w @ self.axes
-        unseen: Any = 0.0
-        if self.axes is not None and self.has_unseen_directions:
-            unseen = np.square(w - along @ self.axes.T).sum(axis=1, keepdims=True)
-        return along, unseen
+    @property
+    def directions(self) -> Floats:
+        """The coefficients that a unit of each coordinate stands for, as columns."""
+        if self.axes is None:
+            return self.root
+        return self.root[:, None] * self.axes if self.root.ndim == 1 else self.root @ self.axes
 
     def to_coefficients(self, along: Floats) -> Floats:
         """Turn columns of coordinates into columns of coefficients."""
@@ -85,6 +96,7 @@ class LinearPosterior:
 
     design: Design
     g: Floats
+    whitened: Flags
     weights: Floats
     noise: Floats
     dof: float
@@ -95,10 +107,14 @@ class LinearPosterior:
         cls, design: Design, n_rows: int, noise: Noise, g: Floats, log_prior: Floats
     ) -> "LinearPosterior":
         """The evidence is that of the rows divided by their error bars."""
-        values, group = np.unique(design.singular_values, return_inverse=True)
-        gain = 1 + np.outer(g, values**2)
-        squares = design.residual + (1 / gain) @ np.bincount(group, design.projections**2)
-        log_joint = log_prior - 0.5 * np.log(gain) @ np.bincount(group)
+        values, along = design.singular_values, design.projections**2
+        repeats = 1
+        if design.axes is None:  # every singular value is 1
+            values, along, repeats = np.ones(1), along.sum(keepdims=True), len(values)
+        gain = 1 + g[:, None] * values**2
+        squares = design.residual + (1 / gain) @ along
+        log_joint = log_prior - repeats / 2 * np.log(gain).sum(axis=1)
+        whitened = np.full(len(g), design.axes is None)
         n_free = n_rows - (design.level_variance > 0)
         log_joint += 0.5 * (math.log(design.level_variance or 1) - n_free * math.log(2 * math.pi))
         shape, scale = noise.shape + n_free / 2, noise.scale + squares / 2
@@ -107,26 +123,54 @@ class LinearPosterior:
             variance = np.ones(len(g))
         elif shape == 0 or scale.min() == 0:  # nothing to estimate the noise from
             variance = np.full(1, 0.0 if shape else math.inf)
-            return cls(design, g[:1], np.ones(1), variance, 2 * shape, math.inf)
+            return cls(design, g[:1], whitened[:1], np.ones(1), variance, 2 * shape, math.inf)
         else:
             log_joint += math.lgamma(shape) - shape * np.log(scale)
             if noise.shape:
                 log_joint += noise.shape * math.log(noise.scale) - math.lgamma(noise.shape)
             variance = scale / shape
         weights, log_evidence = normalized(log_joint)
-        kept = weights > 1e-11
-        weights = weights[kept] / weights[kept].sum()
-        return cls(design, g[kept], weights, variance[kept], 2 * shape, float(log_evidence))
+        whole = cls(design, g, whitened, weights, variance, 2 * shape, float(log_evidence))
+        return whole._without_slight_nodes()
+
+    def blended(self, other: "LinearPosterior", chance: float) -> "LinearPosterior":
+        """Average with the same rows' posterior under a prior that has this probability."""
+        if self.log_evidence == math.inf:  # y does not vary
+            return self
+        logs = np.log([1 - chance, chance]) + np.array([self.log_evidence, other.log_evidence])
+        shares, log_evidence = normalized(logs)
+        return replace(
+            self,
+            g=np.append(self.g, other.g),
+            whitened=np.append(self.whitened, other.whitened),
+            weights=np.append(shares[0] * self.weights, shares[1] * other.weights),
+            noise=np.append(self.noise, other.noise),
+            log_evidence=float(log_evidence),
+        )._without_slight_nodes()
 
     def thinned(self, count: int, offset: float) -> "LinearPosterior":
         """Keep ``count`` evenly spaced draws of g."""
         nodes, counts = np.unique(systematic(self.weights, count, offset), return_counts=True)
-        return replace(self, g=self.g[nodes], weights=counts / count, noise=self.noise[nodes])
+        return self._at(nodes, counts / count)
+
+    def _without_slight_nodes(self) -> "LinearPosterior":
+        kept = self.weights > 1e-11
+        return self._at(kept, self.weights[kept] / self.weights[kept].sum())
+
+    def _at(self, nodes: NDArray[Any], weights: Floats) -> "LinearPosterior":
+        at_nodes = self.g[nodes], self.whitened[nodes], weights, self.noise[nodes]
+        return LinearPosterior(self.design, *at_nodes, self.dof, self.log_evidence)
 
     @property
     def spreads(self) -> Floats:
         """The variance over s2 of each coordinate (row) at each node (column)."""
-        return self.g / (1 + np.outer(self.design.singular_values**2, self.g))
+        squares = self.design.singular_values[:, None] ** 2
+        return 1 / (squares + np.where(self.whitened, squares, 1.0) / self.g)
+
+    @property
+    def unseen_spreads(self) -> Floats:
+        """The same in a direction that the rows do not span."""
+        return np.where(self.whitened, 0.0, self.g)
 
     @property
     def means(self) -> Floats:
@@ -147,54 +191,61 @@ class LinearPosterior:
             return float(mean[0]), mean[1:]
         return float(design.level - design.centre @ mean), mean
 
+    def covariance_root(self) -> Floats:
+        """Return C, with C C' the coefficients' covariance in the directions that the rows span."""
+        within, between, *_ = self._variance_terms
+        design = self.design
+        return np.hstack([design.directions * np.sqrt(within), design.to_coefficients(between)])
+
     def coefficient_variances(self) -> Floats:
         design, size = self.design, len(self.design.centre) - self.design.leading_one
+        shares = self.noise_weights
         if self.dof <= 2:
-            return np.full(size, self.noise_weights.max())
-        seen = design.to_coefficients(np.eye(len(design.projections))) ** 2
-        variances = seen @ (self.spreads @ self.noise_weights)
+            return np.full(size, shares.max())
+        seen = design.directions**2
+        variances = seen @ (self.spreads @ shares)
         variances += np.square(design.to_coefficients(self._between_nodes())).sum(axis=1)
         if design.has_unseen_directions:
             whole = np.square(design.root).reshape(len(seen), -1).sum(axis=1)
-            variances += np.maximum(whole - seen.sum(axis=1), 0) * (self.g @ self.noise_weights)
+            variances += np.maximum(whole - seen.sum(axis=1), 0) * (self.unseen_spreads @ shares)
         return variances[-size:]
 
-    def predictive(self, X: NDArray[Any], sd: Floats) -> StudentMixture:
+    def predictive(self, X: NDArray[Any], sd: Floats) -> RowMixtures:
         """Return the distribution of y at each row, given its error bar."""
-        rows = self.design.centred(X)
-        base = self.design.level + rows @ self.design.prior_mean
-        along, unseen = self.design.coordinates(rows)
-        spread = along**2 @ self.spreads + unseen * self.g
-        spread += (sd**2 + self.design.level_variance)[:, None]
-        location = base[:, None] + along @ self.means
+        design = self.design
+        along, unseen = design.coordinates(X)
+        location = along.T @ self.means + design.level
+        if design.prior_mean.any():
+            location += (design.centred(X) @ design.prior_mean)[:, None]
+        spread = np.square(along, out=along).T @ self.spreads
+        spread += (sd**2 + design.level_variance)[:, None]
+        if design.has_unseen_directions:
+            spread += np.outer(unseen, self.unseen_spreads)
         dof = np.full(len(self.g), self.dof)
-        return StudentMixture(self.weights, dof, location, np.sqrt(spread * self.noise))
+        return RowMixtures(self.weights, dof, location, np.sqrt(spread * self.noise))
 
     def predictive_variance(self, X: NDArray[Any], sd: Floats) -> Floats:
-        within, between, total, unseen_share = self._variance_terms
         if self.dof <= 2:
-            return np.full(len(X), total)
-        along, unseen = self.design.coordinates(self.design.centred(X))
-        variance = np.square(along @ between).sum(axis=1) + np.square(along, out=along) @ within
-        return (
-            variance
-            + (sd**2 + self.design.level_variance) * total
-            + np.ravel(unseen) * unseen_share
-        )
+            return np.full(len(X), self.noise_weights.max())
+        within, between, total, unseen_share = self._variance_terms
+        along, unseen = self.design.coordinates(X)
+        variance = np.square(between.T @ along).sum(axis=0) + within @ np.square(along, out=along)
+        return variance + sd**2 * total + (self.design.level_variance * total + unseen * unseen_share)
 
     @cached_property
     def _variance_terms(self) -> tuple[Floats, Floats, float, float]:
         """Under a g-prior the means move along one line, so the spread between nodes has rank 1."""
-        shares = self.noise_weights
-        axes, lengths, _ = np.linalg.svd(self._between_nodes(), full_matrices=False)
+        shares, values = self.noise_weights, self.design.singular_values[:, None]
+        axes, lengths, _ = np.linalg.svd(values * self._between_nodes(), full_matrices=False)
         between = (axes * lengths)[:, lengths > 1e-6 * lengths.max(initial=0)]
-        with np.errstate(invalid="ignore"):
-            return self.spreads @ shares, between, float(shares.sum()), float(self.g @ shares)
+        between = np.divide(between, values, out=between, where=values > 0)
+        unseen_share = float(self.unseen_spreads @ shares)
+        return self.spreads @ shares, between, float(shares.sum()), unseen_share
 
     def collapsed(self) -> "LinearPosterior":
-        """Return one node in place of many, if that moves no interval by 1e-4 of its width."""
-        if len(self.g) == 1 or self.design.has_unseen_directions or not len(self.means):
-            return self
+        """Return as few nodes as move no interval by more than about 1e-4 of its width."""
+        if len(self.g) == 1 or self.design.axes is not None or not len(self.means):
+            return self._coarsened()
         spreads = self.spreads * self.noise
         typical = spreads @ self.weights
         drift = np.square(self._between_nodes()).sum(axis=1) @ (1 / typical)
@@ -203,10 +254,23 @@ class LinearPosterior:
             drift + wobble + (self.noise / (self.noise @ self.weights) - 1) ** 2 @ self.weights
             > 1e-4
         ):
-            return self
+            return self._coarsened()
         g = 1 / ((1 / (1 + self.g)) @ self.weights) - 1
         noise = self.noise @ self.weights
-        return replace(self, g=np.array([g]), weights=np.ones(1), noise=np.array([noise]))
+        return replace(self._at(np.arange(1), np.ones(1)), g=np.array([g]), noise=np.array([noise]))
+
+    def _coarsened(self) -> "LinearPosterior":
+        """The grid suits the sharpest peak that g could have. Widen its step to suit this one."""
+        weights = np.zeros(len(self.g))
+        for kind in (self.whitened, ~self.whitened):
+            nodes = np.flatnonzero(kind & (self.weights > 1e-8))
+            own, log_g, every = self.weights[nodes], np.log(self.g[nodes]), 1
+            if len(nodes) > 2:
+                spread = math.sqrt(np.cov(log_g, aweights=own, ddof=0))
+                every = max(1, int(min(spread / 2, 0.6) / np.diff(log_g).min()))
+            kept = nodes[::every]
+            weights[kept] = own[::every] / own[::every].sum() * own.sum()
+        return self._at(weights > 0, weights[weights > 0] / weights.sum())
 
     def _between_nodes(self) -> Floats:
         """A square root of the covariance of the coordinates' means over g."""

@@ -10,7 +10,7 @@ from ..inference.estimate import Estimate
 from .base import LinearRegressor
 from .conjugate import Noise
 from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, KNOWN, default_posterior, explicit_posterior
-from .scatter import Scatter
+from ..inference.scatter import Scatter
 
 
 class BayesianLinearRegression(LinearRegressor):

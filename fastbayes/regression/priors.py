@@ -1,57 +1,76 @@
 """From a regression's prior and scatter to its posterior."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
 from ..inference.g_prior import inverse_gamma, uniform_share
 from ..inference.weights import Floats
 from ..priors import NormalInverseGamma
 from ..priors.reading import read_distribution
 from .conjugate import Design, LinearPosterior, Noise
-from .scatter import Scatter, reciprocal_condition
+from ..inference.scatter import LEAST_GRAM_RCOND, Scatter, reciprocal_condition
 
 # g / n ~ InvGamma(shape, scale). Zellner and Siow's (1/2, 1/2) is too narrow for a few rows: its
 # 95% intervals cover under 90% of pure noise, and over 99% where the signal is strong.
 G_SHAPE, G_SCALE = 1 / 8, 1 / 64
+# Above this many columns to a row, least squares has over 1.25 times the noise's squared error.
+CROWDED, FEWEST_CROWDED = 1 / 5, 2
 KNOWN = Noise(math.inf)
 FLAT_INTERCEPT, FLAT_LOG_VARIANCE = "flat(intercept)", "1/variance"
 
 
-def default_posterior(
-    scatter: Scatter,
-    fit_intercept: bool,
-    noise: Noise,
-    fixed_g: float | None = None,
-    g_scale: float = G_SCALE,
-) -> LinearPosterior:
-    """Zellner's g-prior on the directions in which the columns vary.
+def default_posterior(scatter: Scatter, fit_intercept: bool, noise: Noise) -> LinearPosterior:
+    """Zellner's g-prior where rows are plenty, averaged with independent coefficients where not.
 
-    It knows nothing of other directions, and cannot tell signal from noise when the columns fit
-    any y exactly. There the standardised coefficients are independent instead, and the share of
-    variance that they explain is uniform.
+    Zellner's prior shrinks every direction alike, even one in which the columns hardly vary. Its
+    error therefore explodes as the columns' rank nears the number of rows. So the other prior's
+    probability rises from 0 to 1 as the rank goes from a fifth of the rows to all. Under it the
+    standardised coefficients are independent, and the share of variance they explain is uniform.
     """
+    n_rows, n_free = scatter.n_rows, scatter.n_distinct - fit_intercept
+    design = _standardised(scatter, fit_intercept, len(scatter.mean) - 1 > CROWDED * n_free)
+    rank = len(design.projections)
+    chance = max(0.0, (rank / max(n_free, 1) - CROWDED) / (1 - CROWDED)) ** 2
+    if chance == 0 or rank < min(n_free, FEWEST_CROWDED):
+        return _zellner(design, n_rows, noise, None, G_SCALE)
+    # Where the columns can fit any y, a row's copy would pass for proof that there is no noise.
+    n_counted = scatter.n_distinct if chance >= 1 and noise != KNOWN else n_rows
+    reach = _reach(design, n_rows, noise) / min(1.0, design.singular_values.min()) ** 2
+    nodes = uniform_share(n_rows / np.count_nonzero(design.root), rank, reach)
+    independent = LinearPosterior.of(design, n_counted, noise, *nodes)
+    if chance < 1:
+        return independent.blended(_zellner(design, n_rows, noise, None, G_SCALE), 1 - chance)
+    return independent if n_counted == n_rows else replace(independent, log_evidence=math.inf)
+
+
+def subset_posterior(scatter: Scatter, g: float | None, g_scale: float) -> LinearPosterior:
+    """Zellner's prior alone, with a fixed g or with g / n ~ InvGamma(1/8, ``g_scale``)."""
+    return _zellner(_standardised(scatter, True, False), scatter.n_rows, Noise(), g, g_scale)
+
+
+def _standardised(scatter: Scatter, fit_intercept: bool, wants_axes: bool) -> Design:
+    """The columns at unit length, along their singular vectors; or whitened, if that will do."""
     table = scatter.root if fit_intercept else scatter.uncentred()
-    n_free, floors = scatter.n_rows - fit_intercept, scatter.rounding()
-    lengths = np.linalg.norm(table, axis=0)
+    floors, lengths = scatter.rounding(), np.sqrt(np.vecdot(table.T, table.T))
     live = lengths > floors
-    inverse_lengths = np.divide(1, lengths, out=np.zeros_like(lengths), where=live)[:-1]
-    unit, target = table[:, :-1] * inverse_lengths, table[:, -1] * live[-1]
-    size, noise_floors = unit.shape[1], floors[:-1] * inverse_lengths
-    axes = None
-    if fit_intercept and 0 < size < n_free and _clearly_independent(unit[:size], noise_floors):
-        root = inverse_lengths[:, None] * solve_triangular(unit[:size], np.eye(size))
+    root = np.divide(1, lengths, out=np.zeros(len(lengths)), where=live)[:-1]
+    unit, target = table[:, :-1] * root, table[:, -1] * live[-1]
+    size, noise_floors = len(root), floors[:-1] * root
+    if (
+        fit_intercept
+        and not wants_axes
+        and 0 < size < len(unit)
+        and _clearly_independent(unit[:size], noise_floors)
+    ):
+        root, axes = root[:, None] * lapack.dtrtri(unit[:size])[0], None
         values, projections, residual = np.ones(size), target[:size], target[size:] @ target[size:]
     else:
-        values, right, projections, residual = _rotated(unit, target, noise_floors)
-        if len(values) >= n_free > 0:
-            root, axes = inverse_lengths, right
-        else:
-            root, values = inverse_lengths[:, None] * right / values, np.ones(len(values))
-    residual = max(residual, floors[-1] ** 2 * live[-1])
-    design = Design(
+        values, axes, projections, residual = _rotated(unit, target, noise_floors)
+    return Design(
         scatter.mean[:-1] * fit_intercept,
         scatter.mean[-1] * fit_intercept,
         fit_intercept / scatter.weight,
@@ -60,17 +79,28 @@ def default_posterior(
         axes,
         values,
         projections,
-        residual,
+        max(residual, floors[-1] ** 2 * live[-1]),
     )
-    signal = target @ target
-    reach = signal if noise == KNOWN else signal / residual * n_free if residual else 1.0
-    if fixed_g is not None or not len(values):
-        nodes = np.array([fixed_g or float(scatter.n_rows)]), np.zeros(1)
-    elif axes is None:
-        nodes = inverse_gamma(G_SHAPE, g_scale * scatter.n_rows, len(values), reach)
+
+
+def _zellner(
+    design: Design, n_rows: int, noise: Noise, fixed_g: float | None, g_scale: float
+) -> LinearPosterior:
+    rank = len(design.projections)
+    if design.axes is not None:
+        root = design.directions / design.singular_values
+        design = replace(design, root=root, axes=None, singular_values=np.ones(rank))
+    if fixed_g is not None or not rank:
+        nodes = np.array([fixed_g or float(n_rows)]), np.zeros(1)
     else:
-        nodes = uniform_share(scatter.n_rows / live[:-1].sum(), len(values), reach)
-    return LinearPosterior.of(design, scatter.n_rows, noise, *nodes)
+        nodes = inverse_gamma(G_SHAPE, g_scale * n_rows, rank, _reach(design, n_rows, noise))
+    return LinearPosterior.of(design, n_rows, noise, *nodes)
+
+
+def _reach(design: Design, n_rows: int, noise: Noise) -> float:
+    """The largest g that the data could favour."""
+    total = float(design.projections @ design.projections) + design.residual
+    return total if noise == KNOWN else total / design.residual * n_rows if total else 1.0
 
 
 def explicit_posterior(
@@ -118,7 +148,7 @@ def _read(prior: Any, has_error_bars: bool) -> tuple[Any, Any, Noise]:
         if np.ndim(prior.precision) < 2:
             return prior.mean, prior.precision**-0.5, noise
         upper = np.linalg.cholesky(prior.precision).T
-        return prior.mean, solve_triangular(upper, np.eye(len(upper))), noise
+        return prior.mean, lapack.dtrtri(upper)[0], noise
     reading = read_distribution(prior)
     if reading is None or reading.name not in ("norm", "multivariate_normal"):
         raise TypeError(
@@ -139,11 +169,24 @@ def _clearly_independent(upper: Floats, noise_floors: Floats) -> bool:
     return reciprocal_condition(upper) > 1e3 * noise_floors.sum()
 
 
+def _svd(columns: Floats) -> tuple[Floats, Floats, Floats]:
+    """By the rows' Gram matrix, which is several times faster, if they are far from dependent."""
+    used = np.flatnonzero(columns.any(axis=1))
+    if 32 < len(used) <= columns.shape[1]:
+        rows = columns[used]
+        squares, vectors = np.linalg.eigh(rows @ rows.T)
+        if squares[0] > LEAST_GRAM_RCOND**2 * squares[-1]:
+            left, values = np.zeros((len(columns), len(used))), np.sqrt(squares)
+            left[used] = vectors
+            return left, values, (vectors / values).T @ rows
+    return np.linalg.svd(columns, full_matrices=False)
+
+
 def _rotated(
     columns: Floats, target: Floats, noise_floors: Floats | None
 ) -> tuple[Floats, Floats, Floats, float]:
     """Return the singular values above rounding, their right vectors, and y along and off them."""
-    left, values, right = np.linalg.svd(columns, full_matrices=False)
+    left, values, right = _svd(columns)
     if noise_floors is not None:
         own_floor = np.finfo(float).eps * max(columns.shape) * values.max(initial=0)
         kept = values > np.maximum(np.abs(right) @ noise_floors, own_floor)

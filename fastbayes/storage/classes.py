@@ -77,7 +77,7 @@ PLACES = {
     "LinearDesign": "regression.conjugate.Design",
     "LinearNoise": "regression.conjugate.Noise",
     "LinearPosterior": "regression.conjugate.LinearPosterior",
-    "Scatter": "regression.scatter.Scatter",
+    "Scatter": "inference.scatter.Scatter",
 }
 
 _NAMES = {f"fastbayes.{place}": name for name, place in PLACES.items()}

@@ -22,18 +22,24 @@ def log_marginal(y, covariance, known=False):
     return value + special.gammaln(dof / 2) - dof / 2 * np.log(np.pi * squares)
 
 
-def g_prior_evidence(X, y, sd=None, known=False, new=None):
-    """The default evidence; with new = (x, y, sd), that of the data and the new point."""
-    n, sd = len(y), np.ones(len(y)) if sd is None else sd
+def default_evidence(X, y, sd=None, known=False, new=None):
+    """With new = (x, y, sd), it is that of the data and the new point."""
+    (n, d), sd = X.shape, np.ones(len(y)) if sd is None else sd
     centre = np.average(X, 0, sd**-2.0)
-    prior = np.linalg.pinv((X - centre).T @ ((X - centre) / sd[:, None] ** 2))
+    gram = (X - centre).T @ ((X - centre) / sd[:, None] ** 2)
     if new is not None:
         X, y, sd = np.vstack([X, new[0]]), np.append(y, new[1]), np.append(sd, new[2])
-    signal = (X - centre) @ prior @ (X - centre).T
-    log_g = np.arange(-7, 24, 0.25)
-    logs = [log_marginal(y, np.diag(sd**2) + g * signal, known) for g in np.exp(log_g)]
-    logs += stats.invgamma.logpdf(np.exp(log_g), 1 / 8, scale=n / 64) + log_g
-    return special.logsumexp(logs) + np.log(0.25)
+    g = np.exp(np.arange(-18, 24, 0.25))
+
+    def evidence(prior, of_g):
+        signal = (X - centre) @ prior @ (X - centre).T
+        logs = [log_marginal(y, np.diag(sd**2) + each * signal, known) for each in g]
+        return special.logsumexp(logs + of_g.logpdf(g) + np.log(0.25 * g))
+
+    zellner = evidence(np.linalg.pinv(gram), stats.invgamma(1 / 8, scale=n / 64))
+    independent = evidence(np.diag(1 / np.diag(gram)), stats.lomax(1, scale=n / d))
+    chance = np.clip((5 * d / (n - 1) - 1) / 4, 0, 1) ** 2
+    return special.logsumexp([zellner, independent], b=[1 - chance, chance])
 
 
 def all_subsets(X, y, g=None):

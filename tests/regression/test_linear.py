@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.datasets import load_diabetes
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -75,17 +76,18 @@ def test_normal_prior_on_the_slopes_with_error_bars():
 
 
 @pytest.mark.parametrize("bars", ["none", "absolute", "relative"])
-def test_default_prior_matches_dense_quadrature(bars):
-    X, y = oracle.problem(9, 2)
+@pytest.mark.parametrize("d", [1, 4, 10])
+def test_default_prior_matches_dense_quadrature(bars, d):
+    X, y = oracle.problem(9, d)
     sd, known = None if bars == "none" else np.linspace(0.5, 2, 9), bars == "absolute"
     model = Linear(absolute_sd=known).fit(X, y, sd=sd)
-    evidence = oracle.g_prior_evidence(X, y, sd, known)
+    evidence = oracle.default_evidence(X, y, sd, known)
     assert model.log_evidence().value == pytest.approx(evidence, abs=1e-6)
     new = X[:1] + 2
     low, high = np.ravel(model.predict_interval(new, 0.9, sd=1.0))
-    nodes, weights = np.polynomial.legendre.leggauss(12)
+    nodes, weights = np.polynomial.legendre.leggauss(16)
     values = (low + high + (high - low) * nodes) / 2
-    logs = [oracle.g_prior_evidence(X, y, sd, known, (new, value, 1.0)) for value in values]
+    logs = [oracle.default_evidence(X, y, sd, known, (new, value, 1.0)) for value in values]
     assert np.exp(logs - evidence) @ weights * (high - low) / 2 == pytest.approx(0.9, abs=1e-5)
 
 
@@ -137,6 +139,30 @@ def test_redundant_columns_change_nothing(n):
     plain, padded = Linear().fit(X, y), Linear().fit(more, y)
     assert_allclose(padded.predict_interval(more), plain.predict_interval(X), atol=1e-5)
     assert fb.bayes_factor(padded, plain).log == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("n", [12, 13, 15, 20])
+def test_no_collapse_as_the_columns_near_the_rows(n):
+    X, y = load_diabetes(return_X_y=True)
+    errors = [
+        np.mean((Linear().fit(X[at : at + n], y[at : at + n]).predict(X[300:]) - y[300:]) ** 2)
+        for at in range(0, 280, 20)
+    ]
+    assert np.mean(errors) < 1.1 * y.var()
+
+
+@both
+def test_copied_rows_do_not_pass_for_a_lack_of_noise(Model):
+    X, y = oracle.problem(400, 11)
+    rows = np.append(np.arange(11), np.arange(5))
+    model = Model().fit(X[rows], y[rows])
+    low, high = model.predict_interval(X[11:])
+    assert np.mean((low < y[11:]) & (y[11:] < high)) > 0.8
+    if Model is Linear:
+        batches = Linear().fit(X[:11], y[:11]).partial_fit(X[:5], y[:5])
+        assert_allclose(batches.predict_interval(X[11:]), (low, high), rtol=1e-6)
+        with pytest.raises(ValueError, match="copies"):
+            model.log_evidence()
 
 
 def test_ill_conditioned_powers_match_orthogonal_polynomials():

@@ -12,7 +12,7 @@ from scipy.special import xlog1py, xlogy
 from ...families import Bernoulli, Binomial, Categorical, Exponential, Multinomial, _records
 from ...families.explicit import beta_prior, dirichlet_prior, gamma_prior, name_of
 from ...priors import Flat
-from ...regression.scatter import summed_column
+from ..scatter import summed_column
 from ...rows.table import Table
 from .._digest import histogram
 from ..fingerprint import Fingerprint, fingerprint_of_counts, fingerprint_of_table

@@ -12,7 +12,7 @@ from scipy import stats
 from ...families.explicit import name_of
 from ...priors import Flat, Jeffreys, NormalInverseGamma, NormalInverseWishart
 from ...priors.reading import read_distribution
-from ...regression.scatter import Scatter
+from ..scatter import Scatter
 from ...rows.table import Table
 from ..arguments import error_bars
 from ..fingerprint import Fingerprint, fingerprint_of_table

@@ -3,6 +3,7 @@
 The columns are those of X and then y. Rows with error bars count with weight 1 / sd^2.
 """
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,19 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from ..inference._digest import column_sums
-from ..inference.fingerprint import Fingerprint, fingerprint
-from ..inference.weights import Floats
+from ._digest import column_sums
+from .fingerprint import Fingerprint, fingerprint
+from .weights import Floats
 
 BLOCK_CELLS = 2**15
 ROUNDING = 8 * np.finfo(float).eps
 # A Gram matrix squares the condition number. Below this, QR does the work again.
 LEAST_GRAM_RCOND = 1e-4
+FEWEST_GRAM_CELLS = 4000
 
 
 @dataclass(frozen=True)
 class Scatter:
-    """``root`` is upper triangular or trapezoidal, and root.T @ root is the centred scatter."""
+    """``root`` is upper triangular or trapezoidal, and root.T @ root is the centred scatter.
+
+    ``checksums`` has one for each row, as long as the rows are under twice the columns.
+    """
 
     n_rows: int
     weight: float
@@ -32,6 +37,7 @@ class Scatter:
     sum_log_sd: float
     sum_variance: float
     data: Fingerprint
+    checksums: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, X: NDArray[Any], y: Floats, sd: Floats | None) -> "Scatter":
@@ -39,10 +45,10 @@ class Scatter:
         if not len(y):
             width = X.shape[1] + 1
             return cls(0, 0.0, np.zeros(width), np.zeros((0, width)), 0.0, 0.0, Fingerprint((0,)))
-        every = max(1, len(y) // 255)
         # A value from the column itself: an offset costs no digits, and a constant gives zeros.
-        sample = np.column_stack([X[::every], y[::every]]).astype(float)
-        shift = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+        sample = _joined(X, y, slice(None, None, max(1, len(y) // 31)))
+        sample.partition(len(sample) // 2, axis=0)
+        shift = sample[len(sample) // 2]
         if X.shape[1] == 0:
             sums = summed_column(y, sd, shift[0])
             offset = sums["sum"] / sums["weight"]
@@ -52,20 +58,29 @@ class Scatter:
                 rest = sums["log_sd"], sums["variance"], Fingerprint((sums["digest"],))
                 return cls(len(y), sums["weight"], mean, root, *rest)
         with np.errstate(all="ignore"):
-            factor = _by_gram(_blocks(X, y, sd, shift)) if len(y) > 8 * len(shift) else None
+            tall = len(y) > 2 * len(shift) and len(y) * len(shift) > FEWEST_GRAM_CELLS
+            factor = _by_gram(_blocks(X, y, sd, shift)) if tall else None
             if factor is None:
                 factor = _by_qr(_blocks(X, y, sd, shift))
             mean = shift + factor[0, 1:] / factor[0, 0]
-        if sd is None:
-            return cls(len(y), len(y), mean, factor[1:, 1:], 0.0, len(y), fingerprint(y))
-        totals = float(np.log(sd).sum()), float(sd @ sd)
-        return cls(len(y), factor[0, 0] ** 2, mean, factor[1:, 1:], *totals, fingerprint(y))
+            weight = len(y) if sd is None else factor[0, 0] ** 2
+            totals = (0.0, len(y)) if sd is None else (float(np.log(sd).sum()), float(sd @ sd))
+        rows = _joined(X, y, slice(None if len(y) < 2 * len(shift) else 0))
+        checksums = tuple(map(zlib.crc32, rows))
+        return cls(len(y), weight, mean, factor[1:, 1:], *totals, fingerprint(y), checksums)
+
+    @property
+    def n_distinct(self) -> int:
+        """The rows less their exact copies, where rows are few and most of them differ."""
+        count = len(set(self.checksums))
+        return count if 2 * count > self.n_rows == len(self.checksums) else self.n_rows
 
     def __add__(self, other: "Scatter") -> "Scatter":
         if not (self.n_rows and other.n_rows):
             return self if self.n_rows else other
         weight, gap = self.weight + other.weight, other.mean - self.mean
         between = np.sqrt(self.weight / weight * other.weight) * gap
+        is_short = self.n_rows + other.n_rows < 2 * len(gap)
         return Scatter(
             self.n_rows + other.n_rows,
             weight,
@@ -74,6 +89,7 @@ class Scatter:
             self.sum_log_sd + other.sum_log_sd,
             self.sum_variance + other.sum_variance,
             self.data + other.data,
+            self.checksums + other.checksums if is_short else (),
         )
 
     def subset(self, columns: NDArray[np.intp]) -> "Scatter":
@@ -87,7 +103,8 @@ class Scatter:
 
     def rounding(self) -> Floats:
         """Return the length below which each centred column is nothing but rounding."""
-        return ROUNDING * np.linalg.norm(self.uncentred(), axis=0)
+        with np.errstate(all="ignore"):
+            return ROUNDING * np.sqrt(self.weight * self.mean**2 + np.vecdot(self.root.T, self.root.T))
 
 
 def summed_column(values: NDArray[Any], sd: Floats | None, shift: float) -> dict[str, Any]:
@@ -110,6 +127,12 @@ def triangular(rows: Floats) -> Floats:
     if size == 0:
         return rows[:0]
     return np.triu(lapack.dgeqrt(min(size, 4 if size < 64 else 32), rows)[0][:size])
+
+
+def _joined(X: NDArray[Any], y: Floats, rows: slice) -> Floats:
+    joined = np.empty((len(y[rows]), X.shape[1] + 1))
+    joined[:, :-1], joined[:, -1] = X[rows], y[rows]
+    return joined
 
 
 def _blocks(X: NDArray[Any], y: Floats, sd: Floats | None, shift: Floats) -> Iterator[Floats]:

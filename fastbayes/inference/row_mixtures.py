@@ -1,6 +1,6 @@
 """One mixture of Student's t distributions for each row: a regression's predictive."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,7 +16,7 @@ TABLE_CELLS = 1024
 
 
 @dataclass(frozen=True)
-class StudentMixture:
+class RowMixtures:
     """``weights`` and ``dof`` have shape (k,); ``location`` and ``scale``, (n, k).
 
     Infinite degrees of freedom give a normal component.
@@ -28,13 +28,13 @@ class StudentMixture:
     scale: Floats
 
     @classmethod
-    def pooled(cls, parts: list[tuple[float, "StudentMixture"]]) -> "StudentMixture":
+    def pooled(cls, weights: Sequence[float], parts: Sequence["RowMixtures"]) -> "RowMixtures":
         """Return the mixture of weighted mixtures."""
         return cls(
-            np.concatenate([weight * part.weights for weight, part in parts]),
-            np.concatenate([part.dof for _, part in parts]),
-            np.hstack([part.location for _, part in parts]),
-            np.hstack([part.scale for _, part in parts]),
+            np.concatenate([w * part.weights for w, part in zip(weights, parts, strict=True)]),
+            np.concatenate([part.dof for part in parts]),
+            np.hstack([part.location for part in parts]),
+            np.hstack([part.scale for part in parts]),
         )
 
     def interval(self, level: float) -> Floats:
