@@ -18,7 +18,7 @@ from ..inference.scatter import LEAST_GRAM_RCOND, Scatter, reciprocal_condition
 # 95% intervals cover under 90% of pure noise, and over 99% where the signal is strong.
 G_SHAPE, G_SCALE = 1 / 8, 1 / 64
 # Above this many columns to a row, least squares has over 1.25 times the noise's squared error.
-CROWDED, FEWEST_CROWDED = 1 / 5, 2
+CROWDED = 1 / 5
 KNOWN = Noise(math.inf)
 FLAT_INTERCEPT, FLAT_LOG_VARIANCE = "flat(intercept)", "1/variance"
 
@@ -34,11 +34,11 @@ def default_posterior(scatter: Scatter, fit_intercept: bool, noise: Noise) -> Li
     n_rows, n_free = scatter.n_rows, scatter.n_distinct - fit_intercept
     design = _standardised(scatter, fit_intercept, len(scatter.mean) - 1 > CROWDED * n_free)
     rank = len(design.projections)
-    chance = max(0.0, (rank / max(n_free, 1) - CROWDED) / (1 - CROWDED)) ** 2
-    if chance == 0 or rank < min(n_free, FEWEST_CROWDED):
+    chance = _chance_of_independence(rank, n_free)
+    if chance == 0:
         return _zellner(design, n_rows, noise, None, G_SCALE)
     # Where the columns can fit any y, a row's copy would pass for proof that there is no noise.
-    n_counted = scatter.n_distinct if chance >= 1 and noise != KNOWN else n_rows
+    n_counted = scatter.n_distinct if chance == 1 and noise != KNOWN else n_rows
     reach = _reach(design, n_rows, noise) / min(1.0, design.singular_values.min()) ** 2
     nodes = uniform_share(n_rows / np.count_nonzero(design.root), rank, reach)
     independent = LinearPosterior.of(design, n_counted, noise, *nodes)
@@ -50,6 +50,13 @@ def default_posterior(scatter: Scatter, fit_intercept: bool, noise: Noise) -> Li
 def subset_posterior(scatter: Scatter, g: float | None, g_scale: float) -> LinearPosterior:
     """Zellner's prior alone, with a fixed g or with g / n ~ InvGamma(1/8, ``g_scale``)."""
     return _zellner(_standardised(scatter, True, False), scatter.n_rows, Noise(), g, g_scale)
+
+
+def _chance_of_independence(rank: int, n_free: int) -> float:
+    start = max(2, CROWDED * n_free)
+    if rank >= max(n_free, 1):
+        return 1.0
+    return ((rank - start) / (n_free - start)) ** 2 if rank > start else 0.0
 
 
 def _standardised(scatter: Scatter, fit_intercept: bool, wants_axes: bool) -> Design:

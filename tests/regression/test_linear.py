@@ -148,7 +148,7 @@ def test_no_collapse_as_the_columns_near_the_rows(n):
         np.mean((Linear().fit(X[at : at + n], y[at : at + n]).predict(X[300:]) - y[300:]) ** 2)
         for at in range(0, 280, 20)
     ]
-    assert np.mean(errors) < 1.1 * y.var()
+    assert np.median(errors) < y.var()
 
 
 @both
