@@ -1,6 +1,6 @@
 """One mixture of Student's t distributions for each row: a regression's predictive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,7 +11,6 @@ from ._quantiles import lower_quantiles
 from .arguments import check_level
 from .weights import Floats
 
-BLOCK_ROWS = 2048
 TABLE_CELLS = 1024
 
 
@@ -37,16 +36,23 @@ class RowMixtures:
             np.hstack([part.scale for part in parts]),
         )
 
+    @classmethod
+    def single(cls, dof: float, mean: Floats, variance: Floats) -> "RowMixtures":
+        """Return one Student's t for each row, with these moments."""
+        scale = np.sqrt(variance * (1 - 2 / dof))
+        return cls(np.ones(1), np.full(1, dof), mean[:, None], scale[:, None])
+
     def interval(self, level: float) -> Floats:
         """Return the equal-tailed interval's ends, as an array of shape (2, n)."""
         check_level(level)
         tail = (1 - level) / 2
         if self.dof.min() <= 0:
             return np.outer([-np.inf, np.inf], np.ones(len(self.location)))
-        distinct, table_of = np.unique(self.dof, return_inverse=True)
-        standard = np.array([ndtri(tail) if v == np.inf else stdtrit(v, tail) for v in distinct])
         if len(self.weights) == 1:
-            return self.location.T + np.outer([standard[0], -standard[0]], self.scale)
+            reach = _quantile(self.dof[0], tail)
+            return self.location.T + np.array([[reach], [-reach]]) * self.scale.T
+        distinct, table_of = np.unique(self.dof, return_inverse=True)
+        standard = np.array([_quantile(dof, tail) for dof in distinct])
         tables = np.stack([_cdf_table(dof) for dof in distinct.tolist()])
         low, high = (
             sign
@@ -58,9 +64,8 @@ class RowMixtures:
         return np.stack([low, high])
 
 
-def row_blocks(n_rows: int) -> Iterator[slice]:
-    """Slices that keep the (rows, components) arrays small."""
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS))
+def _quantile(dof: float, tail: float) -> float:
+    return float(ndtri(tail) if dof == np.inf else stdtrit(dof, tail))
 
 
 @lru_cache(maxsize=16)

@@ -20,9 +20,12 @@ from .conjugate import LinearPosterior
 from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, subset_posterior
 from ..inference.scatter import Scatter, triangular
 from .scores import SUBSET_G_SCALE, SubsetPrior
+from .spread import Spread
 from .subsets import Average, enumerate_subsets, sample_subsets
 
 MOST_AUTO_ENUMERATED, MOST_ENUMERATED = 25, 31
+# With no more of a row's variance than this, the subsets' means are as good as normal.
+SLIGHT_SHARE = 0.01
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -187,19 +190,21 @@ class _Drawn:
         for place, (subset, count) in enumerate(zip(distinct, counts.tolist(), strict=True)):
             columns = np.flatnonzero(subset)
             whole = subset_posterior(self.scatter.subset(columns), self.g, SUBSET_G_SCALE)
-            thinned = whole.collapsed().thinned(count, (0.5 + place * GOLDEN) % 1)
+            thinned = whole.thinned(count, (0.5 + place * GOLDEN) % 1)
             parts.append((count / len(self.subsets), columns, thinned))
         return parts
 
-    def collapsed(self) -> Self:
-        return self
-
     def predictive(self, X: NDArray[Any], sd: Floats) -> RowMixtures:
+        means, dof = self.scatter.mean, self._parts[0][2].dof
+        exact = X @ self.coefficients + (means[-1] - means[:-1] @ self.coefficients)
+        if dof > 1 / SLIGHT_SHARE:
+            variance = self.predictive_variance(X, sd)
+            if (self._spread[1].noise * sd**2 > (1 - SLIGHT_SHARE) * variance).all():
+                return RowMixtures.single(dof, exact, variance)
         mixture = RowMixtures.pooled(
             [share for share, _, _ in self._parts],
-            [part.predictive(X[:, columns], sd) for _, columns, part in self._parts],
+            [part.mixtures(X[:, columns], sd) for _, columns, part in self._parts],
         )
-        exact = self.scatter.mean[-1] + (X - self.scatter.mean[:-1]) @ self.coefficients
         mixture.location[:] += (exact - mixture.location @ mixture.weights)[:, None]
         return mixture
 
@@ -207,21 +212,20 @@ class _Drawn:
         first = self._parts[0][2]
         if first.dof <= 2:
             return np.full(len(X), first.noise_weights.max())
-        used, root, noise = self._covariance
-        white = root @ (X if len(used) == X.shape[1] else X[:, used]).T
-        white -= (root @ self.scatter.mean[used])[:, None]
-        return np.einsum("kn,kn->n", white, white) + (sd**2 + 1 / self.scatter.weight) * noise
+        used, spread = self._spread
+        return spread(X if len(used) == X.shape[1] else X[:, used], sd)
 
     @cached_property
-    def _covariance(self) -> tuple[NDArray[np.intp], Floats, float]:
-        """The columns in use, a root of their coefficients' covariance, and the noise variance."""
+    def _spread(self) -> tuple[NDArray[np.intp], Spread]:
+        """The columns that some subset uses, and the variance as a function of those."""
         used = np.flatnonzero(self.subsets.any(axis=0))
         shares = np.array([share for share, _, _ in self._parts])
         means, roots = np.zeros((len(shares), len(used))), []
         for mean, (share, columns, part) in zip(means, self._parts, strict=True):
-            own, places = part.covariance_root().T, np.searchsorted(used, columns)
+            own, places = part.covariance_root(), np.searchsorted(used, columns)
             roots.append(np.zeros((len(own), len(used))))
-            mean[places], roots[-1][:, places] = part.coefficients()[1], share**0.5 * own
+            mean[places], roots[-1][:, places] = part.coefficients[1], share**0.5 * own
         between = np.sqrt(shares)[:, None] * (means - shares @ means)
         noise = shares @ [part.noise_weights.sum() for _, _, part in self._parts]
-        return used, triangular(np.vstack([*roots, between])), float(noise)
+        root = triangular(np.vstack([*roots, between]))
+        return used, Spread(root, self.scatter.mean[used], float(noise), 1 / self.scatter.weight)

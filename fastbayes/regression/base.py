@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -12,9 +13,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ..inference.arguments import error_bars, finite_vector
 from ..inference.estimate import Estimate
-from ..inference.row_mixtures import RowMixtures, row_blocks
+from ..inference.row_mixtures import RowMixtures
 from ..inference.weights import Floats
+from ..rows.validation import _match_columns as match_columns
 from ..inference.scatter import Scatter
+
+BLOCK_ROWS, BLOCK_CELLS = 2048, 2**16
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):
@@ -35,7 +39,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         bars = self._error_bars_to_predict(sd, len(rows)) if return_std else None
         mean, variance = np.empty(len(rows)), np.empty(len(rows) if return_std else 0)
         with np.errstate(all="ignore"):
-            for block in row_blocks(len(rows)):
+            for block in _row_blocks(len(rows), max(BLOCK_ROWS, BLOCK_CELLS // rows.shape[1])):
                 part = rows[block].astype(float, copy=False)
                 np.matmul(part, self.coef_, out=mean[block])
                 if bars is not None:
@@ -59,11 +63,21 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         ends = [mixtures.interval(level) for mixtures in self.predictive_blocks(X, sd)]
         return tuple(np.concatenate(ends, axis=1))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the R^2 of the posterior mean, as scikit-learn defines it."""
+        if sample_weight is None:  # scikit-learn's checks take several times as long as the rest
+            errors, target = self.predict(X), finite_vector("y", y)
+            if len(target) == len(errors) and target.min() < target.max():
+                errors -= target
+                spread = target - target.mean()
+                return float(1 - (errors @ errors) / (spread @ spread))
+        return float(super().score(X, y, sample_weight))
+
     def predictive_blocks(self, X: Any, sd: Any = None) -> Iterator[RowMixtures]:
         """Yield the predictive of each block of rows, as the mixtures that `fb.compare` pools."""
         rows = self._rows_to_predict(X)
-        bars, posterior = self._error_bars_to_predict(sd, len(rows)), self._posterior.collapsed()
-        for block in row_blocks(len(rows)):
+        bars, posterior = self._error_bars_to_predict(sd, len(rows)), self._posterior
+        for block in _row_blocks(len(rows)):
             with np.errstate(all="ignore"):
                 mixtures = posterior.predictive(rows[block].astype(float, copy=False), bars[block])
             if not np.isfinite(mixtures.location).all():
@@ -98,7 +112,9 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         rows = self._rows(X, reset)
-        target = finite_vector("y", y if np.ma.is_masked(y) else column_or_1d(y, warn=True))
+        target = finite_vector("y", y)
+        if np.asarray(y).ndim == 2:
+            column_or_1d(y, warn=True)
         if len(target) != len(rows):
             raise ValueError(f"X has {len(rows)} rows, but y has {len(target)}.")
         bars = None if sd is None else error_bars(sd, len(rows))
@@ -108,6 +124,11 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         return scatter
 
     def _rows(self, X: Any, reset: bool) -> NDArray[Any]:
+        is_frame = nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_polars_dataframe(X)
+        plain = X.to_numpy() if is_frame else X
+        if type(plain) is np.ndarray and plain.ndim == 2 and plain.size and plain.dtype.kind in "biuf":
+            match_columns(self, X, tuple(X.columns) if is_frame else range(X.shape[1]), reset)
+            return plain
         if np.ma.is_masked(X):
             X = X.astype(float).filled(np.nan)
         try:
@@ -121,16 +142,18 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(f"Column {name!r} of X must hold numbers: {error}") from None
 
     def _rows_to_predict(self, X: Any) -> NDArray[Any]:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         return self._rows(X, reset=False)
 
     def _error_bars_to_predict(self, sd: Any, n_rows: int) -> Floats:
-        typical = math.sqrt(self._scatter.sum_variance / self._scatter.n_rows)
-        return error_bars(typical if sd is None else sd, n_rows, zero=True)
+        if sd is not None:
+            return error_bars(sd, n_rows, zero=True)
+        return np.broadcast_to(math.sqrt(self._scatter.sum_variance / self._scatter.n_rows), n_rows)
 
     def _refuse(self, rows: NDArray[Any]) -> NoReturn:
         """Say why a result from these rows was not finite."""
-        for block in row_blocks(len(rows)):
+        for block in _row_blocks(len(rows)):
             if not np.isfinite(rows[block]).all():
                 row, column = np.argwhere(~np.isfinite(rows[block]))[0].tolist()
                 name = (
@@ -142,6 +165,11 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
                     "remove or fill those rows."
                 )
         raise ValueError("X, y or 1 / sd holds values whose squares overflow; rescale them.")
+
+
+def _row_blocks(n_rows: int, step: int = BLOCK_ROWS) -> Iterator[slice]:
+    """Slices that keep the temporary arrays small."""
+    return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
 def _first_text_column(X: Any) -> int | None:

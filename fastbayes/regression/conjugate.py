@@ -17,10 +17,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.blas import dtrmm
 
 from ..inference.row_mixtures import RowMixtures
 from ..inference.weights import Flags, Floats, normalized, systematic
+from .spread import Spread
+
+# Below this, one Student's t with the mixture's variance gives its intervals to 1e-4 of their width.
+LEAST_MIXING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -56,20 +59,11 @@ class Design:
     def has_unseen_directions(self) -> bool:
         return self.axes is not None and self.axes.shape[0] > self.axes.shape[1]
 
-    @cached_property
-    def is_upper(self) -> bool:
-        """Whether ``root`` is triangular, and large enough for that to save time."""
-        return 32 < len(self.root) == self.root.shape[1] and not np.tril(self.root, -1).any()
-
     def coordinates(self, X: NDArray[Any]) -> tuple[Floats, Any]:
         """Return a column of coordinates for each row, and its squared length off the axes."""
-        if self.axes is None:
-            along = dtrmm(1.0, self.root, X.T, trans_a=1) if self.is_upper else self.root.T @ X.T
-            along -= (self.centre @ self.root)[:, None]
-            return along, 0.0
         rows = self.centred(X)
         w = np.multiply(rows, self.root, out=rows) if self.root.ndim == 1 else rows @ self.root
-        along = self.axes.T @ w.T
+        along = w.T if self.axes is None else self.axes.T @ w.T
         if not self.has_unseen_directions:
             return along, 0.0
         return along, np.maximum(np.vecdot(w, w) - np.einsum("kn,kn->n", along, along), 0.0)
@@ -161,7 +155,7 @@ class LinearPosterior:
         at_nodes = self.g[nodes], self.whitened[nodes], weights, self.noise[nodes]
         return LinearPosterior(self.design, *at_nodes, self.dof, self.log_evidence)
 
-    @property
+    @cached_property
     def spreads(self) -> Floats:
         """The variance over s2 of each coordinate (row) at each node (column)."""
         squares = self.design.singular_values[:, None] ** 2
@@ -172,19 +166,20 @@ class LinearPosterior:
         """The same in a direction that the rows do not span."""
         return np.where(self.whitened, 0.0, self.g)
 
-    @property
+    @cached_property
     def means(self) -> Floats:
         return (self.design.singular_values * self.design.projections)[:, None] * self.spreads
 
-    @property
+    @cached_property
     def noise_weights(self) -> Floats:
         """Each node's share of the posterior mean of s2, which is infinite up to 2 dof."""
         if self.dof <= 2:
             return np.where(self.noise > 0, math.inf, 0.0)
         return self.weights * self.noise / (1 - 2 / self.dof)
 
+    @cached_property
     def coefficients(self) -> tuple[float, Floats]:
-        """Return the posterior means of the intercept and the coefficients."""
+        """The posterior means of the intercept and the coefficients."""
         design = self.design
         mean = design.prior_mean + design.to_coefficients(self.means @ self.weights[:, None])[:, 0]
         if design.leading_one:
@@ -192,10 +187,10 @@ class LinearPosterior:
         return float(design.level - design.centre @ mean), mean
 
     def covariance_root(self) -> Floats:
-        """Return C, with C C' the coefficients' covariance in the directions that the rows span."""
-        within, between, *_ = self._variance_terms
+        """Return C, with C' C the coefficients' covariance in the directions that the rows span."""
+        within, between = self._variance_terms
         design = self.design
-        return np.hstack([design.directions * np.sqrt(within), design.to_coefficients(between)])
+        return np.hstack([design.directions * np.sqrt(within), design.to_coefficients(between)]).T
 
     def coefficient_variances(self) -> Floats:
         design, size = self.design, len(self.design.centre) - self.design.leading_one
@@ -212,6 +207,16 @@ class LinearPosterior:
 
     def predictive(self, X: NDArray[Any], sd: Floats) -> RowMixtures:
         """Return the distribution of y at each row, given its error bar."""
+        if self.dof > 2 and self._mixing[0] < LEAST_MIXING:
+            variance = self.predictive_variance(X, sd)
+            own_share = 1 - (self.noise_weights.sum() * sd**2 / variance).min()
+            if self._mixing[0] + own_share * self._mixing[1] < LEAST_MIXING:
+                intercept, coefficients = self.coefficients
+                return RowMixtures.single(self.dof, X @ coefficients + intercept, variance)
+        return self._coarsened.mixtures(X, sd)
+
+    def mixtures(self, X: NDArray[Any], sd: Floats) -> RowMixtures:
+        """Return the same with a component for every node."""
         design = self.design
         along, unseen = design.coordinates(X)
         location = along.T @ self.means + design.level
@@ -227,38 +232,47 @@ class LinearPosterior:
     def predictive_variance(self, X: NDArray[Any], sd: Floats) -> Floats:
         if self.dof <= 2:
             return np.full(len(X), self.noise_weights.max())
-        within, between, total, unseen_share = self._variance_terms
+        if self.design.axes is None:
+            return self._spread(X, sd)
+        (within, between), shares = self._variance_terms, self.noise_weights
         along, unseen = self.design.coordinates(X)
         variance = np.square(between.T @ along).sum(axis=0) + within @ np.square(along, out=along)
-        return variance + sd**2 * total + (self.design.level_variance * total + unseen * unseen_share)
+        variance += unseen * (self.unseen_spreads @ shares)
+        return variance + (sd**2 + self.design.level_variance) * shares.sum()
 
     @cached_property
-    def _variance_terms(self) -> tuple[Floats, Floats, float, float]:
-        """Under a g-prior the means move along one line, so the spread between nodes has rank 1."""
-        shares, values = self.noise_weights, self.design.singular_values[:, None]
+    def _spread(self) -> Spread:
+        noise, design = float(self.noise_weights.sum()), self.design
+        return Spread(self.covariance_root(), design.centre, noise, design.level_variance)
+
+    @cached_property
+    def _variance_terms(self) -> tuple[Floats, Floats]:
+        """Each coordinate's variance within the nodes, and a short root of that between them.
+
+        Under Zellner's prior the means move along one line, so that root is one column.
+        """
+        values = self.design.singular_values[:, None]
         axes, lengths, _ = np.linalg.svd(values * self._between_nodes(), full_matrices=False)
         between = (axes * lengths)[:, lengths > 1e-6 * lengths.max(initial=0)]
         between = np.divide(between, values, out=between, where=values > 0)
-        unseen_share = float(self.unseen_spreads @ shares)
-        return self.spreads @ shares, between, float(shares.sum()), unseen_share
+        return self.spreads @ self.noise_weights, between
 
-    def collapsed(self) -> "LinearPosterior":
-        """Return as few nodes as move no interval by more than about 1e-4 of its width."""
-        if len(self.g) == 1 or self.design.axes is not None or not len(self.means):
-            return self._coarsened()
-        spreads = self.spreads * self.noise
-        typical = spreads @ self.weights
-        drift = np.square(self._between_nodes()).sum(axis=1) @ (1 / typical)
-        wobble = ((spreads / typical[:, None] - 1) ** 2 @ self.weights).max()
-        if (
-            drift + wobble + (self.noise / (self.noise @ self.weights) - 1) ** 2 @ self.weights
-            > 1e-4
-        ):
-            return self._coarsened()
-        g = 1 / ((1 / (1 + self.g)) @ self.weights) - 1
-        noise = self.noise @ self.weights
-        return replace(self._at(np.arange(1), np.ones(1)), g=np.array([g]), noise=np.array([noise]))
+    @cached_property
+    def _mixing(self) -> tuple[float, float]:
+        """How much the nodes differ, in relative variance: their noise, and their coefficients."""
 
+        def wobble(values: Floats) -> float:
+            typical = values @ self.weights
+            varied = np.square(values - typical[:, None]) @ self.weights
+            return float(np.max(varied / typical**2, where=typical > 0, initial=0))
+
+        with np.errstate(all="ignore"):
+            spreads = self.spreads * self.noise
+            drift = np.square(self._between_nodes()).sum(axis=1) @ (1 / (spreads @ self.weights))
+            unseen = self.unseen_spreads * self.noise * self.design.has_unseen_directions
+            return wobble(self.noise[None]), drift + wobble(np.vstack([spreads, unseen]))
+
+    @cached_property
     def _coarsened(self) -> "LinearPosterior":
         """The grid suits the sharpest peak that g could have. Widen its step to suit this one."""
         weights = np.zeros(len(self.g))

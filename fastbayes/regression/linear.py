@@ -90,5 +90,5 @@ class BayesianLinearRegression(LinearRegressor):
         )
         self.coef_std_ = np.sqrt(posterior.coefficient_variances())
         self.noise_std_ = math.sqrt(posterior.noise_weights.sum())
-        self.intercept_, self.coef_ = posterior.coefficients()
+        self.intercept_, self.coef_ = posterior.coefficients
         return self
