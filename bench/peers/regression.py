@@ -9,7 +9,6 @@ import fastbayes as fb
 from ..measure import Row, best_time, run_r
 from ..workloads.regression import linear
 
-
 R_BMS = """
 data <- data.frame(y = y[, 1], X)
 seconds <- system.time(

@@ -14,14 +14,22 @@ def check_level(level: Any) -> None:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
 
 
-def finite_vector(name: str, values: Any) -> Floats:
-    """Return a non-empty vector of finite numbers. A single column counts as one."""
-    if np.ma.is_masked(values):
+def as_floats(name: str, values: Any) -> Floats:
+    """Return an array of any shape as float64, without a copy if it is that already."""
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; remove those rows.")
     try:
-        vector = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+        array = np.asarray(values)
+        if array.dtype.kind in "cMm":
+            raise TypeError(f"{array.dtype} is not a real number.")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
+
+
+def finite_vector(name: str, values: Any) -> Floats:
+    """Return a non-empty vector of finite numbers. A single column counts as one."""
+    vector = as_floats(name, values)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
     if vector.ndim != 1 or not len(vector):

@@ -3,19 +3,31 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from .weights import Floats, systematic
 
+ZOOM = np.linspace(0, 1, 17)
 
-class Marginal(Protocol):
-    """A frozen SciPy distribution is one."""
 
-    def ppf(self, shares: Any, /) -> Any: ...
+@dataclass(frozen=True)
+class Marginal:
+    """One parameter's distribution. Both functions take arrays.
 
-    def pdf(self, values: Any, /) -> Any: ...
+    Attributes
+    ----------
+    ppf : callable
+        The quantile at each probability.
+    pdf : callable
+        The density at each value, or the probability if ``discrete``.
+    discrete : bool
+    """
+
+    ppf: Callable[[Any], Any]
+    pdf: Callable[[Any], Any]
+    discrete: bool = False
 
 
 class Belief(ABC):
@@ -33,15 +45,6 @@ class Belief(ABC):
     def points(self, most: int) -> tuple[Floats, Floats]:
         """Return weighted rows of parameters that stand for the distribution."""
         return self.sample(most, np.random.default_rng(0)), np.full(most, 1 / most)
-
-
-@dataclass(frozen=True)
-class Quantiles:
-    """A marginal that is known by its functions."""
-
-    ppf: Callable[[Any], Any]
-    pdf: Callable[[Any], Any]
-    discrete: bool = False
 
 
 class Points(Belief):
@@ -66,7 +69,7 @@ class Points(Belief):
             return below[np.searchsorted(values, high)] - below[np.searchsorted(values, low)]
 
         if self.discrete[entry]:
-            return Quantiles(
+            return Marginal(
                 lambda shares: values[np.searchsorted(totals[:-1], shares)],
                 lambda x: mass(x - 0.5, x + 0.5),
                 discrete=True,
@@ -78,14 +81,13 @@ class Points(Belief):
         def pdf(x: Floats) -> Floats:
             """Windows as wide as suits the densest part, averaged to make them smooth."""
             marks = ppf(np.linspace(0.05, 0.95, 10))
-            widths = (
-                np.diff(marks).min() * 12 * len(values) ** -0.2 * np.linspace(0.2, 1, 16)[:, None]
-            )
+            widths = np.diff(marks).min() * 12 * len(values) ** -0.2 * np.linspace(0.2, 1, 16)
+            widths = widths.reshape(-1, *[1] * np.ndim(x))
             low, high = (np.clip(x + side * widths, *values[[0, -1]]) for side in (-1, 1))
             density = mass(low, high).sum(axis=0) / np.maximum((high - low).sum(axis=0), 1e-300)
             return np.where((values[0] <= x) & (x <= values[-1]), density, 0.0)
 
-        return Quantiles(ppf, pdf)
+        return Marginal(ppf, pdf)
 
     def points(self, most: int) -> tuple[Floats, Floats]:
         if len(self.theta) <= most:
@@ -99,9 +101,9 @@ class Points(Belief):
 def shortest_interval(marginal: Marginal, level: float) -> tuple[float, float]:
     """Return the narrowest interval with this probability, by zooming in on its lower tail."""
     low, high = 0.0, 1 - level
-    for _ in range(12):
-        tails = np.linspace(low, high, 17 if high - low == 1 - level else 7)
-        ends = marginal.ppf(np.stack([tails, np.minimum(tails + level, 1.0)]))
+    for _ in range(7):
+        tails = low + (high - low) * ZOOM
+        ends = marginal.ppf(np.array([tails, np.minimum(tails + level, 1.0)]))
         best = int(np.argmin(ends[1] - ends[0]))
         low, high = tails[max(best - 1, 0)], tails[min(best + 1, len(tails) - 1)]
     return float(ends[0, best]), float(ends[1, best])

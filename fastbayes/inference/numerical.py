@@ -14,7 +14,6 @@ from .monte_carlo.route import simulate
 from .quadrature.route import (
     MOST_DIMS,
     integrate,
-    lattice,
     normalize_jeffreys,
     sum_over,
 )
@@ -38,8 +37,8 @@ class Options:
 def solve(problem: Problem, options: Options) -> Solution:
     space, method = problem.space, options.method
     normalize_jeffreys(space)
-    if method != "mcmc" and (values := lattice(space)) is not None:
-        return sum_over(problem, values)
+    if method != "mcmc" and (summed := sum_over(problem)) is not None:
+        return summed
     integrable = space.n_dims <= MOST_DIMS and not space.integer.any()
     if method == "quadrature" and not integrable:
         raise ValueError(

@@ -9,10 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from ..chains.draws import Draws, Text
+from ..chains.outcome import check_room
 from ..chains.settings import check_choice, check_count
 from ..core.seeding import RandomState, stream_keys
-from .arguments import check_level
-from .beliefs import Belief, shortest_interval
+from .arguments import as_floats, check_level, finite_vector
+from .beliefs import Belief, Marginal, shortest_interval
 from .estimate import Estimate
 from .space.blocks import labels
 from .tables import aligned
@@ -104,6 +105,15 @@ class Posterior(ABC):
             else (low, high)
         )
 
+    def marginal(self, parameter: str | None = None) -> Marginal:
+        """Return the ``pdf`` and ``ppf`` of one of ``labels``. The default is the first."""
+        return self._belief.marginal(self._entry(parameter))
+
+    def prior_pdf(self, values: Any, parameter: str | None = None) -> Floats | None:
+        """Return one parameter's prior density; None if that is improper or has no formula."""
+        with np.errstate(all="ignore"):
+            return self._prior_density(self._entry(parameter), finite_vector("values", values))
+
     def logpdf(self, theta: Any) -> Any:
         """Return the log of the normalized joint density.
 
@@ -111,13 +121,13 @@ class Posterior(ABC):
         vector, an array whose last axis is one, or a dict by name.
         """
         rows, lead = self._rows(theta)
-        logs = np.full(len(rows), np.nan)
-        known = ~np.isnan(rows).any(axis=1)
-        logs[known] = -np.inf
-        finite = np.isfinite(rows).all(axis=1)
-        if finite.any():
-            with np.errstate(all="ignore"):
-                logs[finite] = self._log_density(rows[finite])
+        with np.errstate(all="ignore"):
+            if rows.size and np.isfinite(rows).all():
+                logs = self._log_density(rows)
+            else:
+                logs = np.where(np.isnan(rows).any(axis=1), np.nan, -np.inf)
+                if (finite := np.isfinite(rows).all(axis=1)).any():
+                    logs[finite] = self._log_density(rows[finite])
         return logs.reshape(lead) if lead else float(logs[0])
 
     def pdf(self, theta: Any) -> Any:
@@ -127,6 +137,7 @@ class Posterior(ABC):
     def sample(self, n: int = 1, random_state: RandomState = None) -> Any:
         """Return ``n`` draws along the first axis. The "mcmc" route resamples its own."""
         check_count("n", n, low=0, optional=False)
+        check_room(1, int(n), self._size)
         return self._named(
             self._belief.sample(n, np.random.default_rng(stream_keys(random_state, 1)))
         )
@@ -178,9 +189,9 @@ class Posterior(ABC):
 
     def plot(self, parameter: str | None = None, ax: Any = None) -> Any:
         """Draw one parameter's prior and posterior; see `fb.plot.posterior`."""
-        from ..plot.posterior import posterior
+        from .. import plot
 
-        return posterior(self, parameter, ax=ax)
+        return plot.posterior(self, parameter, ax=ax)
 
     def __repr__(self) -> str:
         return f"<Posterior of {', '.join(self._shapes)} ({self.method})>"
@@ -213,14 +224,19 @@ class Posterior(ABC):
 
     def _named(self, flat: Floats) -> Any:
         """Split the last axis by name."""
-        ends = np.cumsum([math.prod(shape) for shape in self._shapes.values()])
-        named = {}
-        for (name, shape), part in zip(
-            self._shapes.items(), np.split(flat, ends[:-1], -1), strict=True
-        ):
+        named, start = {}, 0
+        for name, shape in self._shapes.items():
+            part = flat[..., start : (start := start + math.prod(shape))]
             values = part.reshape(flat.shape[:-1] + shape)
             named[name] = values.copy() if values.ndim else float(values)
         return named if len(named) > 1 else named.popitem()[1]
+
+    def _entry(self, parameter: str | None) -> int:
+        if parameter is None:
+            return 0
+        if not isinstance(parameter, str) or parameter not in (known := self.labels):
+            raise ValueError(f"parameter must be one of {self.labels}; got {parameter!r}.")
+        return known.index(parameter)
 
     def _rows(self, theta: Any) -> tuple[Floats, tuple[int, ...]]:
         """Return rows of parameters, and the shape that they came in."""
@@ -228,10 +244,10 @@ class Posterior(ABC):
         if isinstance(theta, Mapping):
             if set(theta) != set(shapes):
                 raise ValueError(f"theta must have the names {list(shapes)}; got {list(theta)}.")
-            parts = [np.asarray(theta[name], dtype=float) for name in shapes]
+            parts = [as_floats(f"theta[{name!r}]", theta[name]) for name in shapes]
             cores = list(shapes.values())
         else:
-            parts, cores = [np.asarray(theta, dtype=float)], [(self._size,)]
+            parts, cores = [as_floats("theta", theta)], [(self._size,)]
             own = next(iter(shapes.values()))
             if self._size == 1:
                 cores = [own if parts[0].shape[parts[0].ndim - len(own) :] == own else ()]
@@ -240,10 +256,19 @@ class Posterior(ABC):
         leads = [
             part.shape[: part.ndim - len(core)] for part, core in zip(parts, cores, strict=True)
         ]
-        columns = []
         for part, core, lead in zip(parts, cores, leads, strict=True):
             if lead + core != part.shape:
                 raise ValueError(f"theta must end in shape {core}; got shape {part.shape}.")
-            whole = np.broadcast_to(part, np.broadcast_shapes(*leads) + core)
-            columns.append(whole.reshape(-1, math.prod(core)))
-        return np.hstack(columns), np.broadcast_shapes(*leads)
+        if len(parts) == 1:
+            return parts[0].reshape(-1, self._size), leads[0]
+        try:
+            lead = np.broadcast_shapes(*leads)
+        except ValueError:
+            raise ValueError(
+                f"theta's entries hold different numbers of points: {leads}."
+            ) from None
+        columns = [
+            np.broadcast_to(part, lead + core).reshape(-1, math.prod(core))
+            for part, core in zip(parts, cores, strict=True)
+        ]
+        return np.hstack(columns), lead

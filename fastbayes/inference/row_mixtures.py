@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
@@ -45,27 +46,32 @@ class RowMixtures:
     def interval(self, level: float) -> Floats:
         """Return the equal-tailed interval's ends, as an array of shape (2, n)."""
         check_level(level)
-        tail = (1 - level) / 2
+        return self.quantiles(np.array([1 - level, 1 + level], float) / 2)
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """Return each row's quantile at each of these probabilities, with shape (share, n)."""
         if self.dof.min() <= 0:
-            return np.outer([-np.inf, np.inf], np.ones(len(self.location)))
+            return np.outer(np.copysign(np.inf, shares - 0.5), np.ones(len(self.location)))
         if len(self.weights) == 1:
-            reach = _quantile(self.dof[0], tail)
-            return self.location.T + np.array([[reach], [-reach]]) * self.scale.T
+            return self.location.T + student_quantile(self.dof, shares)[:, None] * self.scale.T
         distinct, table_of = np.unique(self.dof, return_inverse=True)
-        standard = np.array([_quantile(dof, tail) for dof in distinct])
         tables = np.stack([_cdf_table(dof) for dof in distinct.tolist()])
-        low, high = (
-            sign
-            * lower_quantiles(
-                tail, self.weights, sign * self.location, self.scale, standard, tables, table_of
-            )
-            for sign in (1.0, -1.0)
-        )
-        return np.stack([low, high])
+        rows = []
+        for share in shares.tolist():
+            sign, tail = (1.0, share) if share < 0.5 else (-1.0, 1 - share)
+            parts = self.weights, sign * self.location, self.scale, student_quantile(distinct, tail)
+            rows.append(sign * lower_quantiles(tail, *parts, tables, table_of))
+        return np.array(rows)
 
 
-def _quantile(dof: float, tail: float) -> float:
-    return float(ndtri(tail) if dof == np.inf else stdtrit(dof, tail))
+def student_quantile(dof: Any, shares: Any) -> Floats:
+    """Infinite degrees of freedom give the normal's, and a probability of 0 gives -inf."""
+    size = np.where(dof < np.inf, stdtrit(dof, shares), ndtri(shares))
+    return np.copysign(np.where(shares * (1 - shares) == 0, np.inf, size), shares - 0.5)
+
+
+def student_log_density(dof: Any, t: Floats) -> Floats:
+    return -(dof + 1) / 2 * np.log1p(t * t / dof) - betaln(dof / 2, 0.5) - np.log(dof) / 2
 
 
 @lru_cache(maxsize=16)
@@ -76,7 +82,6 @@ def _cdf_table(dof: float) -> Floats:
     if dof == np.inf:
         tail, density = ndtr(-t), np.exp(-t * t / 2) / np.sqrt(2 * np.pi)
     else:
-        log_density = -(dof + 1) / 2 * np.log1p(t * t / dof) - betaln(dof / 2, 0.5)
-        tail, density = stdtr(dof, -t), np.exp(log_density) / np.sqrt(dof)
+        tail, density = stdtr(dof, -t), np.exp(student_log_density(dof, t))
     slope = -density / (1 - v) ** 2 / TABLE_CELLS
     return np.vstack([np.column_stack([tail, slope]), [0.0, -(dof <= 1) / (np.pi * TABLE_CELLS)]])

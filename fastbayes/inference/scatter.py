@@ -64,10 +64,14 @@ class Scatter:
                 factor = _by_qr(_blocks(X, y, sd, shift))
             mean = shift + factor[0, 1:] / factor[0, 0]
             weight = len(y) if sd is None else factor[0, 0] ** 2
-            totals = (0.0, len(y)) if sd is None else (float(np.log(sd).sum()), float(sd @ sd))
+            log_sd, variance = (
+                (0.0, len(y)) if sd is None else (float(np.log(sd).sum()), float(sd @ sd))
+            )
         rows = _joined(X, y, slice(None if len(y) < 2 * len(shift) else 0))
         checksums = tuple(map(zlib.crc32, rows))
-        return cls(len(y), weight, mean, factor[1:, 1:], *totals, fingerprint(y), checksums)
+        return cls(
+            len(y), weight, mean, factor[1:, 1:], log_sd, variance, fingerprint(y), checksums
+        )
 
     @property
     def n_distinct(self) -> int:
@@ -104,7 +108,9 @@ class Scatter:
     def rounding(self) -> Floats:
         """Return the length below which each centred column is nothing but rounding."""
         with np.errstate(all="ignore"):
-            return ROUNDING * np.sqrt(self.weight * self.mean**2 + np.vecdot(self.root.T, self.root.T))
+            return ROUNDING * np.sqrt(
+                self.weight * self.mean**2 + np.vecdot(self.root.T, self.root.T)
+            )
 
 
 def summed_column(values: NDArray[Any], sd: Floats | None, shift: float) -> dict[str, Any]:

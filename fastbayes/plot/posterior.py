@@ -46,11 +46,7 @@ def posterior(
     if not isinstance(post, Posterior):
         raise TypeError(f"post must be the result of fb.posterior; got {type(post).__name__}.")
     check_level(level)
-    labels = post.labels
-    if parameter is not None and parameter not in labels:
-        raise ValueError(f"parameter must be one of {labels}; got {parameter!r}.")
-    entry = 0 if parameter is None else labels.index(parameter)
-    marginal: Any = post._belief.marginal(entry)
+    marginal, label = post.marginal(parameter), parameter or post.labels[0]
     first, low, high, last = marginal.ppf(
         np.array([0.002, (1 - level) / 2, (1 + level) / 2, 0.998])
     )
@@ -60,7 +56,7 @@ def posterior(
     left, right = left - span / 2, right + span / 2
     ax = plt.subplots(layout="constrained")[1] if ax is None else ax
     shaded = {"color": color, "alpha": 0.25, "linewidth": 0, "label": f"{100 * level:g}% interval"}
-    if getattr(marginal, "discrete", False):
+    if marginal.discrete:
         x = np.arange(np.floor(left) - 1, np.ceil(right) + 2)
         density = marginal.pdf(x)
         ax.step(x, density, where="mid", color=color, label="posterior")
@@ -74,10 +70,12 @@ def posterior(
         density = marginal.pdf(x)
         ax.plot(x, density, color=color, label="posterior")
         ax.fill_between(x, density, where=(low <= x) & (x <= high), **shaded)
-    prior = post._prior_density(entry, x)
+    prior = post.prior_pdf(x, parameter)
     if prior is not None:
         ax.plot(x, prior, color="0.45", linestyle="--", label="prior")
-    if np.isfinite(mean := post._moments[0][entry]):
+    means = post.mean()
+    flat = np.concatenate(list(means.values()) if isinstance(means, dict) else [means], axis=None)
+    if np.isfinite(mean := flat[post.labels.index(label)]):
         ax.axvline(mean, color=color, linestyle=":", label="mean")
     possible = x[(density > 0) if prior is None else (density > 0) | (prior > 0)]
     # A density that is infinite at a bound does not set the scale either.
@@ -87,7 +85,7 @@ def posterior(
         top = tallest
     if prior is not None:
         top = max(top, min(prior.max(), 2 * top))
-    ax.set(xlabel=labels[entry], ylabel="density", ylim=(0, 1.08 * top))
+    ax.set(xlabel=label, ylabel="density", ylim=(0, 1.08 * top))
     if np.ptp(possible) > 0:
         ax.set_xlim(possible[0], possible[-1])
     ax.legend(frameon=False)

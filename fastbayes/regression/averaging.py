@@ -1,7 +1,7 @@
 """Linear regression averaged over which columns belong in it."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, Self
@@ -14,11 +14,11 @@ from ..chains.settings import RunSettings, check_choice, check_positive
 from ..core.seeding import RandomState
 from ..inference.estimate import Estimate
 from ..inference.row_mixtures import RowMixtures
+from ..inference.scatter import Scatter, triangular
 from ..inference.weights import Floats
 from .base import LinearRegressor
 from .conjugate import LinearPosterior
 from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, subset_posterior
-from ..inference.scatter import Scatter, triangular
 from .scores import SUBSET_G_SCALE, SubsetPrior
 from .spread import Spread
 from .subsets import Average, enumerate_subsets, sample_subsets
@@ -175,13 +175,14 @@ class ModelAveragingRegressor(LinearRegressor):
         return enumerate_subsets(root, floors, prior)
 
 
+@dataclass(frozen=True)
 class _Drawn:
     """The predictive of some subsets drawn from the posterior, moved to the exact mean."""
 
-    def __init__(
-        self, scatter: Scatter, subsets: NDArray[np.bool], g: float | None, coefficients: Floats
-    ) -> None:
-        self.scatter, self.subsets, self.g, self.coefficients = scatter, subsets, g, coefficients
+    scatter: Scatter
+    subsets: NDArray[np.bool]
+    g: float | None
+    coefficients: Floats
 
     @cached_property
     def _parts(self) -> list[tuple[float, NDArray[np.intp], LinearPosterior]]:

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from ..inference.arguments import error_bars, finite_vector
 from ..inference.estimate import Estimate
 from ..inference.row_mixtures import RowMixtures
+from ..inference.scatter import Scatter
 from ..inference.weights import Floats
 from ..rows.validation import _match_columns as match_columns
-from ..inference.scatter import Scatter
 
 BLOCK_ROWS, BLOCK_CELLS = 2048, 2**16
 
@@ -126,7 +126,12 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
     def _rows(self, X: Any, reset: bool) -> NDArray[Any]:
         is_frame = nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_polars_dataframe(X)
         plain = X.to_numpy() if is_frame else X
-        if type(plain) is np.ndarray and plain.ndim == 2 and plain.size and plain.dtype.kind in "biuf":
+        if (
+            type(plain) is np.ndarray
+            and plain.ndim == 2
+            and plain.size
+            and plain.dtype.kind in "biuf"
+        ):
             match_columns(self, X, tuple(X.columns) if is_frame else range(X.shape[1]), reset)
             return plain
         if np.ma.is_masked(X):

@@ -22,7 +22,7 @@ from ..inference.row_mixtures import RowMixtures
 from ..inference.weights import Flags, Floats, normalized, systematic
 from .spread import Spread
 
-# Below this, one Student's t with the mixture's variance gives its intervals to 1e-4 of their width.
+# Below this, one Student's t with the mixture's variance has its intervals to 1e-4 of a width.
 LEAST_MIXING = 1e-3
 
 

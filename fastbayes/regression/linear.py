@@ -1,16 +1,17 @@
 """Linear regression with a conjugate prior."""
 
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..chains.settings import check_choice
 from ..inference.estimate import Estimate
+from ..inference.scatter import Scatter
 from .base import LinearRegressor
 from .conjugate import Noise
 from .priors import FLAT_INTERCEPT, FLAT_LOG_VARIANCE, KNOWN, default_posterior, explicit_posterior
-from ..inference.scatter import Scatter
 
 
 class BayesianLinearRegression(LinearRegressor):
@@ -84,7 +85,8 @@ class BayesianLinearRegression(LinearRegressor):
             improper.append(FLAT_LOG_VARIANCE)
         if posterior.design.level_variance:
             improper.append(FLAT_INTERCEPT)
-        self._scatter, self._has_error_bars, self._posterior = scatter, has_error_bars, posterior
+        self._scatter, self._has_error_bars = scatter, has_error_bars
+        self._posterior = replace(posterior)  # without the arrays that it is about to cache
         self._evidence = Estimate(
             posterior.log_evidence - scatter.sum_log_sd, improper=tuple(improper), data=scatter.data
         )

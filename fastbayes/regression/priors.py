@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ..inference.g_prior import inverse_gamma, uniform_share
+from ..inference.scatter import LEAST_GRAM_RCOND, Scatter, reciprocal_condition
 from ..inference.weights import Floats
 from ..priors import NormalInverseGamma
 from ..priors.reading import read_distribution
 from .conjugate import Design, LinearPosterior, Noise
-from ..inference.scatter import LEAST_GRAM_RCOND, Scatter, reciprocal_condition
 
 # g / n ~ InvGamma(shape, scale). Zellner and Siow's (1/2, 1/2) is too narrow for a few rows: its
 # 95% intervals cover under 90% of pure noise, and over 99% where the signal is strong.

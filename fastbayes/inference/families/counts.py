@@ -12,13 +12,14 @@ from scipy.special import xlog1py, xlogy
 from ...families import Bernoulli, Binomial, Categorical, Exponential, Multinomial, _records
 from ...families.explicit import beta_prior, dirichlet_prior, gamma_prior, name_of
 from ...priors import Flat
-from ..scatter import summed_column
 from ...rows.table import Table
 from .._digest import histogram
 from ..fingerprint import Fingerprint, fingerprint_of_counts, fingerprint_of_table
+from ..scatter import summed_column
 from ..space.problem import ImproperPosterior
 from ..weights import Floats
-from .forms import Columns, Dirichlet, by_column
+from .columns import Betas, Gammas, by_column
+from .forms import Dirichlet
 from .observed import Conjugate, Form, Observed, in_order, plain_vector, table_of
 from .stated import (
     Power,
@@ -32,6 +33,7 @@ from .stated import (
 )
 
 FEWEST_CONDENSED = 4096
+ARCSINE = stats.beta(0.5, 0.5)
 
 
 class Counted(Observed):
@@ -139,7 +141,7 @@ class Successes(Counted):
 
     def _prepare(self, table: Table) -> None:
         width, family = table.n_columns, self.family
-        prior = stats.beta(0.5, 0.5) if is_jeffreys(self.prior) else self.prior
+        prior = ARCSINE if is_jeffreys(self.prior) else self.prior
         bounded_wider = isinstance(prior, Flat) and prior.proper and prior != Flat(0, 1)
         self.is_conjugate = not bounded_wider and _fits(beta_prior, prior, width)
         if isinstance(family, Binomial) and family.trials is None and not table.n_seen.any():
@@ -147,10 +149,10 @@ class Successes(Counted):
         self.model = family.prepare(table, prior if self.is_conjugate else None)[0]
         self.shapes = {"p": (width,) * (width > 1)}
         if not isinstance(family, Bernoulli):
-            self.per_row = {"trials": by_column(self.model.usual_trials.astype(int))[()]}
+            self.per_row = {"trials": by_column(self.model.usual_trials.astype(int))}
 
     def _form(self, stats: Floats) -> Form:
-        return Columns("beta", self.model.posterior(stats))
+        return Betas(**self.model.posterior(stats))
 
     def log_likelihood(self, theta: Floats) -> Floats:
         successes, failures = self._totals
@@ -163,12 +165,12 @@ class Successes(Counted):
         return _ratio(successes, successes + failures)
 
     def numerical_prior(self) -> Any:
-        prior = stats.beta(0.5, 0.5) if is_jeffreys(self.prior) else self.prior
+        prior = ARCSINE if is_jeffreys(self.prior) else self.prior
         prior = bounded_jeffreys(prior, _bernoulli_information, 0, 1)
         return block_for("p", prior, self.shapes["p"], 0, 1)
 
     def predictive(self, posterior: Any, **per_row: Any) -> Any:
-        a, b = (by_column(value)[()] for value in posterior.parameters.values())
+        a, b = by_column(posterior.a), by_column(posterior.b)
         return stats.betabinom(per_row["trials"], a, b) if per_row else stats.bernoulli(a / (a + b))
 
     def observation(self, theta: Floats, **per_row: Any) -> Any:
@@ -200,7 +202,7 @@ class Rates(Counted):
 
     def _form(self, stats: Floats) -> Form:
         shape, rate = self.model.posterior(stats).values()
-        return Columns("gamma", {"a": shape, "scale": 1 / rate})
+        return Gammas(shape, 1 / rate)
 
     def conjugate(self) -> Conjugate | None:
         if not is_jeffreys(self.prior) and not is_flat(self.prior, low=0):
@@ -212,7 +214,7 @@ class Rates(Counted):
                 "The posterior is improper: under this prior the rate needs some data that are "
                 "not all 0. Give it a proper prior."
             )
-        posterior = Columns("gamma", {"a": events + power + 1, "scale": 1 / exposure})
+        posterior = Gammas(events + power + 1, 1 / exposure)
         rate = (events + power + 1) / exposure
         log_evidence = self.by_identity(posterior, rate, power * np.log(rate).sum())
         factors = power_factors("rate", self.shapes["rate"], power)
@@ -234,7 +236,7 @@ class Rates(Counted):
         return block_for("rate", prior, self.shapes["rate"], low=0)
 
     def predictive(self, posterior: Any, **per_row: Any) -> Any:
-        shape, scale = (by_column(value)[()] for value in posterior.parameters.values())
+        shape, scale = by_column(posterior.a), by_column(posterior.scale)
         if isinstance(self.family, Exponential):
             return stats.lomax(shape, scale=1 / scale)
         return stats.nbinom(shape, 1 / (1 + scale))

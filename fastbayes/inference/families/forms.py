@@ -1,59 +1,20 @@
-"""The conjugate distributions, on the flat vector of parameters."""
+"""The joint conjugate distributions, on the flat vector of parameters."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
-from ..beliefs import Marginal, Points
+from ..beliefs import Marginal
+from ..row_mixtures import RowMixtures
 from ..space.joint import by_bartlett, dirichlet_log_density, wishart_log_density
 from ..weights import Floats
+from .columns import Betas, Columns, InverseGammas, Normals, Students, dirichlet_mode
 from .observed import Form
 
-N_COVARIANCE_DRAWS = 200_000
-
-
-def by_column(values: Floats) -> Any:
-    """One column has scalar parameters."""
-    return values[..., 0] if values.shape[-1] == 1 else values
-
-
-@dataclass(frozen=True)
-class Columns(Form):
-    """One of SciPy's univariate distributions for each column, with these parameters by name."""
-
-    name: str
-    parameters: dict[str, Floats]
-
-    @cached_property
-    def distribution(self) -> Any:
-        return self._kind(**{key: by_column(value)[()] for key, value in self.parameters.items()})
-
-    @property
-    def _kind(self) -> Any:
-        return getattr(stats, self.name)
-
-    def moments(self) -> tuple[Floats, Floats]:
-        mean, variance = self._kind.stats(**self.parameters)
-        return mean, np.sqrt(variance)
-
-    def marginal(self, entry: int) -> Marginal:
-        return self._kind(**{key: value[entry] for key, value in self.parameters.items()})
-
-    def sample(self, count: int, rng: np.random.Generator) -> Floats:
-        size = count, len(next(iter(self.parameters.values())))
-        return self._kind.rvs(**self.parameters, size=size, random_state=rng)
-
-    def log_density(self, theta: Floats) -> Floats:
-        return self._kind.logpdf(theta, **self.parameters).sum(axis=1)
-
-    def mode(self) -> Floats:
-        given = self.parameters
-        if self.name == "beta":
-            return _dirichlet_mode(np.column_stack([given["a"], given["b"]]))[:, 0]
-        return given["loc"] if self.name == "norm" else (given["a"] - 1).clip(0) * given["scale"]
+NORMAL_SCORES = np.linspace(-6, 6, 481)
 
 
 @dataclass(frozen=True)
@@ -64,9 +25,9 @@ class Dirichlet(Form):
     def distribution(self) -> Any:
         return stats.dirichlet(self.alpha)
 
-    @property
+    @cached_property
     def _betas(self) -> Columns:
-        return Columns("beta", {"a": self.alpha, "b": self.alpha.sum() - self.alpha})
+        return Betas(self.alpha, self.alpha.sum() - self.alpha)
 
     def moments(self) -> tuple[Floats, Floats]:
         return self._betas.moments()
@@ -81,17 +42,7 @@ class Dirichlet(Form):
         return dirichlet_log_density(theta, self.alpha)
 
     def mode(self) -> Floats:
-        return _dirichlet_mode(self.alpha[None])[0]
-
-
-def _dirichlet_mode(alpha: Floats) -> Floats:
-    """With no weight above 1 the density is highest at a corner, or else it is flat."""
-    excess, top = (alpha - 1).clip(0), alpha.max(axis=1, keepdims=True)
-    corner = np.where(
-        top < 1, np.arange(alpha.shape[1]) == alpha.argmax(axis=1)[:, None], alpha == 1
-    )
-    weights = np.where(top > 1, excess, corner)
-    return weights / weights.sum(axis=1, keepdims=True)
+        return dirichlet_mode(self.alpha[None])[0]
 
 
 @dataclass(frozen=True)
@@ -110,7 +61,7 @@ class Normal(Form):
         return self.centre, np.sqrt(np.diag(self.covariance))
 
     def marginal(self, entry: int) -> Marginal:
-        return stats.norm(self.centre[entry], np.sqrt(self.covariance[entry, entry]))
+        return Normals(*self.moments()).marginal(entry)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         return rng.multivariate_normal(self.centre, self.covariance, count, method="cholesky")
@@ -134,11 +85,11 @@ class MeansAndVariances(Form):
     shape: Floats
     scale: Floats
 
-    @property
+    @cached_property
     def _parts(self) -> tuple[Columns, Columns]:
         spread = np.sqrt(self.scale / self.shape / self.kappa)
-        means = {"df": 2 * self.shape + 0 * spread, "loc": self.centre, "scale": spread}
-        return Columns("t", means), Columns("invgamma", {"a": self.shape, "scale": self.scale})
+        means = Students(2 * self.shape + 0 * spread, self.centre, spread)
+        return means, InverseGammas(self.shape, self.scale)
 
     @cached_property
     def distribution(self) -> Any:
@@ -146,7 +97,7 @@ class MeansAndVariances(Form):
 
     def moments(self) -> tuple[Floats, Floats]:
         mean, std = np.concatenate([part.moments() for part in self._parts], axis=1)
-        return mean, np.where(np.isnan(std), np.inf, std)
+        return mean, std
 
     def marginal(self, entry: int) -> Marginal:
         size = len(self.centre)
@@ -154,12 +105,13 @@ class MeansAndVariances(Form):
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         variances = self._parts[1].sample(count, rng)
-        return np.hstack([rng.normal(self.centre, np.sqrt(variances / self.kappa)), variances])
+        noise = rng.standard_normal((count, len(self.centre)))
+        return np.hstack([self.centre + np.sqrt(variances / self.kappa) * noise, variances])
 
     def log_density(self, theta: Floats) -> Floats:
-        means, variances = np.split(theta, [len(self.centre)], axis=1)
+        means, variances = theta[:, : len(self.centre)], theta[:, len(self.centre) :]
         spread = np.sqrt(np.where(variances > 0, variances, 1.0) / self.kappa)
-        given = stats.norm.logpdf(means, self.centre, spread).sum(axis=1)
+        given = Normals(self.centre, spread).log_density(means)
         return given + self._parts[1].log_density(variances)
 
     def mode(self) -> Floats:
@@ -186,7 +138,7 @@ class MeanAndCovariance(Form):
         mean = student(self.centre, self.scale / (self.kappa * self.excess), self.excess)
         return {"mean": mean, "covariance": stats.invwishart(self.dof, self.scale)}
 
-    @property
+    @cached_property
     def _diagonal(self) -> MeansAndVariances:
         each = np.ones(len(self.centre))
         shape, scale = each * self.excess / 2, np.diag(self.scale) / 2
@@ -206,11 +158,21 @@ class MeanAndCovariance(Form):
         if entry < size or row == column:
             return self._diagonal.marginal(entry if entry < size else size + row)
         # One variance times the slope of the other column on it, which are independent.
-        rng, own = np.random.default_rng(0), self.scale[row, row]
-        slope = self.scale[row, column] / own
-        spread = np.sqrt((self.scale[column, column] / own - slope**2) / (self.excess + 1))
-        slopes = slope + spread * rng.standard_t(self.excess + 1, (N_COVARIANCE_DRAWS, 1))
-        return Points(slopes * own / rng.chisquare(self.excess, slopes.shape)).marginal(0)
+        (weights, precisions), own = self._chi_square_nodes, self.scale[row, row]
+        slope, dof = self.scale[row, column] / own, np.full(len(weights), self.excess + 1)
+        spread = np.sqrt(max(self.scale[column, column] / own - slope**2, 1e-20 * slope**2) / dof)
+        given = Students(dof, slope * own / precisions, spread * own / precisions)
+        mixture = RowMixtures(weights, dof, given.loc[None], given.scale[None])
+        return Marginal(
+            lambda shares: mixture.quantiles(np.ravel(shares)).reshape(np.shape(shares)),
+            lambda x: np.exp(given.log_densities(np.expand_dims(x, -1))) @ weights,
+        )
+
+    @cached_property
+    def _chi_square_nodes(self) -> tuple[Floats, Floats]:
+        weights = np.exp(-(NORMAL_SCORES**2) / 2)
+        nodes = special.chdtri(self.excess, special.ndtr(NORMAL_SCORES))
+        return weights / weights.sum(), np.maximum(nodes, 1e-100)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         size = len(self.centre)

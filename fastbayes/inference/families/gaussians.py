@@ -12,15 +12,16 @@ from scipy import stats
 from ...families.explicit import name_of
 from ...priors import Flat, Jeffreys, NormalInverseGamma, NormalInverseWishart
 from ...priors.reading import read_distribution
-from ..scatter import Scatter
 from ...rows.table import Table
 from ..arguments import error_bars
 from ..fingerprint import Fingerprint, fingerprint_of_table
+from ..scatter import Scatter
 from ..space.blocks import labels
 from ..space.joint import log_det_and_distances
 from ..space.problem import ImproperPosterior
 from ..weights import Floats
-from .forms import Columns, MeanAndCovariance, MeansAndVariances, Normal, by_column, student
+from .columns import Normals, by_column
+from .forms import MeanAndCovariance, MeansAndVariances, Normal, student
 from .observed import Conjugate, Form, Observed, in_order, plain_vector, table_of
 from .stated import Power, block_for, is_flat, is_jeffreys, only, power_factors, stated_width
 
@@ -155,7 +156,7 @@ class KnownSpread(Located):
         if is_jeffreys(self.prior) or is_flat(self.prior):
             if not weight.all():
                 raise _too_few("a value in every column")
-            posterior = Columns("norm", {"loc": mean, "scale": weight**-0.5})
+            posterior = Normals(mean, weight**-0.5)
             return Conjugate(
                 posterior, None, self.by_identity(posterior, mean, 0), self._flat_means()
             )
@@ -168,9 +169,9 @@ class KnownSpread(Located):
             centre = np.full(self.width, given[0])
             sd = np.full(self.width, given[1] if reading.name == "norm" else np.sqrt(given[1]))
             variance = 1 / (weight + sd**-2)
-            prior = Columns("norm", {"loc": centre, "scale": sd})
+            prior = Normals(centre, sd)
             moved = variance * (weight * mean + centre / sd**2)
-            posterior = Columns("norm", {"loc": moved, "scale": np.sqrt(variance)})
+            posterior = Normals(moved, np.sqrt(variance))
         elif reading.name == "multivariate_normal" and len(reading["mean"]) == self.width:
             prior = Normal(reading["mean"], reading["cov"])
             covariance = np.linalg.inv(np.linalg.inv(prior.covariance) + np.diag(weight))
@@ -195,7 +196,7 @@ class KnownSpread(Located):
             noise = per_row["sd"] ** 2 * np.eye(self.width)
             return Normal(posterior.centre, posterior.covariance + noise).distribution
         centre, sd = map(by_column, posterior.moments())
-        return stats.norm(centre[()], np.hypot(sd, per_row["sd"]))
+        return stats.norm(centre, np.hypot(sd, per_row["sd"]))
 
     def observation(self, theta: Floats, **per_row: Any) -> Any:
         return stats.norm(by_column(theta), per_row["sd"])
@@ -388,7 +389,7 @@ class UnknownSpread(Located):
         if self.shapes[self.spread] != self.vector:
             return student(posterior.centre, np.diag(squares), 2 * posterior.shape[0])
         parts = 2 * posterior.shape, posterior.centre, np.sqrt(squares)
-        return stats.t(*(by_column(part)[()] for part in parts))
+        return stats.t(*map(by_column, parts))
 
     def observation(self, theta: Floats, **per_row: Any) -> Any:
         means, variances = self._split(theta)

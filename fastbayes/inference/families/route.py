@@ -117,7 +117,7 @@ class ConjugatePosterior(OfFamily):
 
     def _prior_density(self, entry: int, values: Floats) -> Floats | None:
         marginal = self._closed.prior and self._closed.prior.marginal(entry)
-        return marginal.pdf(values) if marginal and hasattr(marginal, "pdf") else None
+        return marginal.pdf(values) if marginal else None
 
     def _predictive(self, per_row: dict[str, Any]) -> Any:
         return self._observed.predictive(self._closed.posterior, **per_row)

@@ -2,7 +2,8 @@
 
 The first pass starts from the prior and fits a mixture to the posterior; it is skipped where the
 modes' own Gaussians fit well. The second starts from that mixture and the modes, and holds them
-fixed, so the modes' weights owe nothing to the first.
+fixed, so the modes' weights owe nothing to the first. While its islands disagree, the mixture is
+refitted to their particles and the second pass starts again.
 """
 
 import math
@@ -16,7 +17,7 @@ from ...chains._control import Control
 from ...chains.run import Budget, run_chains
 from ...chains.settings import RunSettings
 from ...sampling._student import StudentMixture
-from ...sampling.fitting import blend, envelope
+from ...sampling.fitting import Sample, blend, envelope, refit
 from ..estimate import Estimate
 from ..search.modes import Survey
 from ..search.shapes import mixture_of
@@ -24,23 +25,29 @@ from ..space.problem import Likelihood, Problem
 from ..weights import Floats, normalized
 from .tempered import Islands
 
-FIRST_ISLANDS, MOST_ISLANDS, ISLAND_SIZE = 16, 64, 320
+FIRST_ISLANDS, MOST_ISLANDS, ISLAND_SIZE = 16, 128, 320
+MOST_FITTED = 6000
 GOOD_ERROR, GOOD_EFFICIENCY, LEAST_WEIGHT = 0.05, 0.5, 1e-8
 
 
 def run_particles(
-    problem: Problem, found: Survey, settings: RunSettings, rng: np.random.Generator
+    problem: Problem,
+    found: Survey,
+    settings: RunSettings,
+    rng: np.random.Generator,
+    agree: Callable[[Floats], bool],
 ) -> tuple[Floats, Estimate]:
     """Return free points of shape (island, particle, coordinate), and the evidence."""
     run = _Run(problem, found, settings.n_draws or ISLAND_SIZE, rng)
     n_islands = None if settings.n_chains is None else max(2, settings.n_chains)
-    run_chains(
-        [run],
-        replace(settings, n_draws=n_islands),
-        Budget(FIRST_ISLANDS, MOST_ISLANDS),
-        lambda: run.evidence().error < GOOD_ERROR,
-    )
-    return np.concatenate([batch.points for batch in run.batches]), run.evidence()
+
+    def settled() -> bool:
+        run.misfit = settings.n_draws is None and not agree(run.points())
+        return not run.misfit and run.evidence().error < GOOD_ERROR
+
+    budget = Budget(FIRST_ISLANDS, MOST_ISLANDS)
+    run_chains([run], replace(settings, n_draws=n_islands), budget, settled)
+    return run.points(), run.evidence()
 
 
 class _Run:
@@ -51,6 +58,7 @@ class _Run:
     ) -> None:
         self.problem, self.found, self.island_size, self.rng = problem, found, island_size, rng
         self.batches: list[Islands] = []
+        self.misfit = False
 
     def warm_up(self, control: Control) -> None:
         with np.errstate(all="ignore"):
@@ -59,16 +67,40 @@ class _Run:
             if self.found.crowded or efficiency < GOOD_EFFICIENCY:
                 both = blend([self._explored(modes, control), modes], [0.7, 0.3])
                 mixture = self._reweighted(both)[0]
+        self._propose_from(mixture)
+
+    def _propose_from(self, mixture: StudentMixture) -> None:
         heavy = StudentMixture(mixture.weights**0.5, mixture.means, 1.2 * mixture.factors, 4.0)
+        self.mixture = mixture
         self.proposal = blend([mixture, heavy, envelope(mixture, 1.3, 4.0)], [0.85, 0.12, 0.03])
 
+    def _refit(self) -> None:
+        """Let the particles walk into what the mixture missed, and fit it to them."""
+        with np.errstate(all="ignore"):
+            self.batches[-1].move(self.proposal, 3.0)
+            points, mixture = self.batches[-1].points, self.mixture
+            points = points[:, :: math.ceil(points[..., 0].size / MOST_FITTED)]
+            train, test = (
+                np.concatenate(part) for part in np.split(points, [len(points) * 3 // 4])
+            )
+            for _ in range(3):
+                mixture = refit(mixture, Sample(train, 0.4), test)
+            self._propose_from(blend([mixture, mixture_of(self.found.peaks)], [0.97, 0.03]))
+            self.mixture = mixture
+
+    def points(self) -> Floats:
+        return np.concatenate([batch.points for batch in self.batches])
+
     def draw(self, n_draws: int, control: Control) -> None:
+        if self.misfit and n_draws >= FIRST_ISLANDS:  # max_time may allow too few to start again
+            self._refit()
+            self.batches.clear()
         points = self.proposal.sample(n_draws * self.island_size, self._key())
         points = points.reshape(n_draws, self.island_size, -1)
         with np.errstate(all="ignore"):
             islands = Islands(self.problem, _scorer(self.proposal), points, self.rng, control)
             islands.temper(self.proposal, 0.08, learn=False)
-            islands.move(self.proposal, 1.5)
+            islands.move(self.proposal, 3.0 if self.misfit else 1.5)
         self.batches.append(islands)
         control.add_work(n_draws)
 

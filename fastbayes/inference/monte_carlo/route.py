@@ -30,7 +30,9 @@ def simulate(
     # Climbs stall at many places in a neck, and only the chains can warp a funnel straight.
     tempered = ((len(modes) > 1 or found.crowded) and not found.has_neck) or space.integer.any()
     if tempered:
-        free, evidence = run_particles(problem, found, settings, rng)
+        free, evidence = run_particles(
+            problem, found, settings, rng, lambda free: _in_parameters(space, free).converged
+        )
         draws = _in_parameters(space, free)
     else:
         with _draws_in_parameters(space):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ...sampling._bounds import Bounds
-from ..beliefs import Belief, Marginal, Points, Quantiles
+from ..beliefs import Belief, Marginal, Points
 from ..space.parameters import Space
 from ..weights import Floats
 from ._lines import line_densities, line_quantiles
@@ -60,6 +60,7 @@ class Cellular(Belief):
             return values.reshape(np.shape(shares))
 
         def pdf(values: Floats) -> Floats:
+            shape, values = np.shape(values), np.ravel(values)
             rows = np.tile(self.space.values(self.integral.tiling.centre), (len(values), 1))
             rows[:, dim] = values
             free = self.space.free(rows)[:, dim]
@@ -67,11 +68,10 @@ class Cellular(Belief):
             log_slopes = bounds.constrain(free[:, None])[1]
             inside = (axis["low"] < values) & (values < axis["high"])
             with np.errstate(all="ignore"):
-                return np.where(
-                    inside, line_densities(*lines, free).clip(0) / np.exp(log_slopes), 0.0
-                )
+                density = line_densities(*lines, free).clip(0) / np.exp(log_slopes)
+            return np.where(inside, density, 0.0).reshape(shape)
 
-        return Quantiles(ppf, pdf)
+        return Marginal(ppf, pdf)
 
     def points(self, most: int) -> tuple[Floats, Floats]:
         free, weights = self.integral.nodes()
@@ -109,13 +109,9 @@ class Cellular(Belief):
         a polynomial on [-1, 1].
         """
         integral, rule = self.integral, self.integral.rule
-        row, order = integral.tiling.frame[dim], len(rule.nodes)
+        row = integral.tiling.frame[dim]
         spans = row * (integral.high - integral.low) / 2
         middles = integral.tiling.centre[dim] + (integral.low + integral.high) / 2 @ row
-        series = legendre.legint(rule.to_series, lbnd=-1) / 2
-        to_powers = np.column_stack(
-            [np.append(legendre.leg2poly(s), [0] * order)[: order + 1] for s in series.T]
-        )
         parts = []
         for axis in range(rule.n_dims):
             cells = np.flatnonzero(np.abs(spans).argmax(axis=1) == axis)
@@ -128,6 +124,6 @@ class Cellular(Belief):
             halves = np.broadcast_to(np.abs(spans[cells, axis, None]), places.shape)
             values = values if row[axis] > 0 else values[..., ::-1]
             kept = values @ rule.weights > 1e-15
-            parts.append((places[kept], halves[kept], values[kept] @ to_powers.T))
+            parts.append((places[kept], halves[kept], values[kept] @ rule.to_integral))
         places, halves, powers = map(np.concatenate, zip(*parts, strict=True))
         return places, halves, powers

@@ -176,14 +176,9 @@ class Cubature:
         return halved
 
     def _raise_failures(self, cells: Cells) -> None:
-        """A density of 0 beside the mass may be a failure in disguise."""
         rows = np.flatnonzero((cells.logs == -np.inf).any(axis=1))
-        shape = (len(rows), *[len(self.rule.nodes)] * self.n_dims)
-        logs = cells.logs[rows].reshape(shape)
-        beside = maximum_filter(logs, (1, *[3] * self.n_dims), mode="nearest") - self.top
-        suspect = ((logs == -np.inf) & (beside > NEGLIGIBLE)).reshape(
-            len(rows), len(self.rule.grid)
-        )
+        logs = cells.logs[rows].reshape(len(rows), *[len(self.rule.nodes)] * self.n_dims)
+        suspect = beside_mass(logs, self.top).reshape(len(rows), len(self.rule.grid))
         x = _nodes(self.rule, cells.low[rows], cells.high[rows])[suspect]
         self.problem.strictly(self.tiling.free(x))
 
@@ -194,6 +189,12 @@ class Cubature:
         integral = Integral(self.tiling, self.rule, cells.low, cells.high, shares, log_total, error)
         self.problem.check_proper(*integral.nodes())
         return integral
+
+
+def beside_mass(grids: Floats, top: float) -> NDArray[np.bool]:
+    """Flag each grid's densities of 0 that touch the mass: they may be failures in disguise."""
+    beside = maximum_filter(grids, (1, *[3] * (grids.ndim - 1)), mode="nearest")
+    return (grids == -np.inf) & (beside >= top + NEGLIGIBLE)
 
 
 def _nodes(rule: Rule, low: Floats, high: Floats) -> Floats:

@@ -13,13 +13,14 @@ from ..space.blocks import Independent
 from ..space.fisher import Information
 from ..space.parameters import Space
 from ..space.problem import Likelihood, Problem
-from ..weights import Floats, normalized
+from ..weights import normalized
 from .belief import Cellular
-from .cubature import Cubature
+from .cubature import Cubature, beside_mass
 
 MOST_DIMS = 3
 FAR = 1e8  # widths of the peak; only rounding or the budget ends a tail that is still heavy there
 MOST_LATTICE_POINTS = 1_000_000
+LEFT_OUT = 1e-8
 
 
 def integrate(problem: Problem, found: Survey) -> Solution:
@@ -36,20 +37,31 @@ def integrate(problem: Problem, found: Survey) -> Solution:
     return Solution("quadrature", belief, evidence, found.points, found.peaks[0].factor)
 
 
-def lattice(space: Space) -> list[Floats] | None:
-    """Return each parameter's values, if all are discrete and there are few enough to sum."""
-    blocks = [block for block in space.blocks if isinstance(block, Independent)]
-    if not space.integer.all():
-        return None
-    low, high = np.concatenate([block.support for block in blocks], axis=1).astype(float)
-    if math.prod((high - low + 1).tolist()) > MOST_LATTICE_POINTS:
-        return None
-    return [np.arange(first, last + 1) for first, last in zip(low, high, strict=True)]
+def sum_over(problem: Problem) -> Solution | None:
+    """Sum over every value of the parameters, if all are discrete and the values are few enough.
 
-
-def sum_over(problem: Problem, values: list[Floats]) -> Solution:
-    points = np.stack(np.meshgrid(*values, indexing="ij"), axis=-1).reshape(-1, len(values))
-    logs = problem.strictly(points)
+    An endless range doubles until it holds the prior, and its last doubling has added no mass.
+    """
+    blocks = [block for block in problem.space.blocks if isinstance(block, Independent)]
+    if not problem.space.integer.all():
+        return None
+    support = np.concatenate([block.support for block in blocks], axis=1).astype(float)
+    middle = np.hstack([block.quantiles(np.full((1, len(block.axes)), 0.5)) for block in blocks])
+    outer, reach = np.where(np.isfinite(support), support, middle), np.array([[-1], [1]])
+    while True:
+        inner, outer = outer, np.clip(outer + reach * (np.ptp(outer, axis=0) + 8), *support)
+        if not math.prod((np.ptp(outer, axis=0) + 1).tolist()) <= MOST_LATTICE_POINTS:
+            return None
+        values = [np.arange(first, last + 1) for first, last in outer.T]
+        points = np.stack(np.meshgrid(*values, indexing="ij"), axis=-1).reshape(-1, len(values))
+        is_new = ((points < inner[0]) | (points > inner[1])).any(axis=1)
+        if is_new.any() and np.exp(problem.space.log_prior(points)).sum() < 1 - LEFT_OUT:
+            continue
+        logs = problem(points)
+        if not is_new.any() or logs[is_new].max() < logs.max() + math.log(LEFT_OUT / len(logs)):
+            break
+    grid = logs.reshape([len(each) for each in values])
+    problem.strictly(points[beside_mass(grid[None], logs.max()).ravel()])
     if logs.max() == -np.inf:
         raise ValueError("The likelihood is 0 at every value that the prior allows.")
     weights, log_total = normalized(logs)

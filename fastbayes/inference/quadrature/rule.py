@@ -4,7 +4,7 @@ The rule includes the faces, so that no jump can hide between a face and the fir
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -30,7 +30,13 @@ class Rule:
         boxes = values.reshape(len(values), *[len(self.nodes)] * self.n_dims)
         return np.moveaxis(boxes, axis + 1, -1).reshape(len(values), -1, len(self.nodes))
 
-    @property
+    @cached_property
+    def to_integral(self) -> Floats:
+        """Turns a line's values into the powers of its cumulative mean, from -1 on."""
+        size, series = len(self.nodes) + 1, legendre.legint(self.to_series, lbnd=-1) / 2
+        return np.array([np.append(legendre.leg2poly(s), [0] * size)[:size] for s in series.T])
+
+    @cached_property
     def line_weights(self) -> Floats:
         return self.grid_weights.reshape(-1, len(self.nodes)).sum(axis=1)
 
@@ -54,12 +60,16 @@ class Rule:
 
     def _by_logs(self, logs: Floats, factors: Floats, values: Floats) -> Floats:
         """The logarithm is often far smoother, and then a finer rule can integrate its series."""
-        nodes, weights = _finer_rule(len(self.nodes))
-        basis = legendre.legvander(nodes, len(self.nodes) - 1)
-        refine, last_terms = (basis @ self.to_series).T, (basis[:, -3:] @ self.to_series[-3:]).T
+        weights, refine, last_terms = self._finer
         fine = np.exp(logs @ refine) * (factors @ refine)
         doubt = np.abs(fine * np.expm1(np.abs(logs @ last_terms))) @ weights
         return (2 * np.abs(fine @ weights - values @ self.weights) + doubt) @ self.line_weights
+
+    @cached_property
+    def _finer(self) -> tuple[Floats, Floats, Floats]:
+        nodes, weights = legendre.leggauss(len(self.nodes) + 7)
+        basis = legendre.legvander(nodes, len(self.nodes) - 1)
+        return weights / 2, (basis @ self.to_series).T, (basis[:, -3:] @ self.to_series[-3:]).T
 
     def hidden_peaks(self, logs: Floats, ceiling: float) -> Floats:
         """Return the log of what a peak between nodes may add to each cell's mean, by axis.
@@ -84,12 +94,6 @@ class Rule:
         masses = np.minimum(boxes + rises.sum(axis=0), ceiling) + log_widths
         by_axis = np.where(rises > 0, masses, -np.inf).reshape(self.n_dims, *logs.shape)
         return (by_axis + np.log(self.grid_weights)).max(axis=2).T
-
-
-@cache
-def _finer_rule(order: int) -> tuple[Floats, Floats]:
-    nodes, weights = legendre.leggauss(order + 7)
-    return nodes, weights / 2
 
 
 @cache

@@ -11,6 +11,7 @@ from .climbing import climb
 
 MOST_SIMPLEX_DIMS = 4
 PAST_ANY_BOUND = 1e3
+PROBE = 1e-3
 
 
 def highest_point(
@@ -52,6 +53,10 @@ def _polished(surface: Callable[[Floats], Floats], n_dims: int) -> Floats:
     point, height = fine.points[0], fine.heights[0]
     if n_dims > MOST_SIMPLEX_DIMS:
         return point
+    falls = height - surface(point + PROBE * np.vstack([np.eye(n_dims), -np.eye(n_dims)]))
+    ahead, behind = falls.reshape(2, -1)
+    if falls.min() > 0 and falls.max() < 30 * PROBE**2 and np.allclose(ahead, behind, 0.01, 0):
+        return point  # a smooth top
     simplex = point + 0.1 * np.eye(n_dims + 1, n_dims, -1)
     with np.errstate(invalid="ignore"):
         result = minimize(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -72,6 +73,13 @@ class Space:
         self._dims = _slices([len(block.axes) for block in self.blocks])
         self.integer = self.axes["integer"] > 0
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_prior"}
+
+    @cached_property
+    def _prior(self) -> FreeDensity:
+        return FreeDensity(self.axes)
+
     @property
     def labels(self) -> list[str]:
         return labels(self.shapes)
@@ -96,11 +104,11 @@ class Space:
 
     def values(self, free: Floats) -> Floats:
         """Return the axes' bounded values for rows of free coordinates."""
-        return FreeDensity(self.axes).bounded(free)[0]
+        return self._prior.bounded(free)[0]
 
     def free(self, values: Floats) -> Floats:
         inside = np.clip(values, self.axes["least"], self.axes["most"])
-        return FreeDensity(self.axes).bounds.unconstrain(inside)
+        return self._prior.bounds.unconstrain(inside)
 
     def assemble(self, values: Floats) -> Floats:
         return np.hstack([block.assemble(values[:, dims]) for block, dims, _ in self.parts()])
