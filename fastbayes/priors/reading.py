@@ -1,5 +1,6 @@
 """What a SciPy distribution is: its name in ``scipy.stats`` and its parameters by name."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ _MULTIVARIATE = {
     "multivariate_t": ("loc", "shape", "df"),
     "wishart": ("df", "scale"),
 }
+_POSITIVE_SHAPES = {"beta", "expon", "gamma", "invgamma", "norm", "uniform"}
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,23 @@ def read_distribution(prior: Any, label: str = "prior") -> Reading | None:
             name, parameters = _read_newer(prior)
         else:
             return None
-        with np.errstate(invalid="ignore"):
-            valid = not np.isnan(prior.support()).any()
-        if not valid or not np.isfinite(parameters.get("scale", 1.0)).all():
+        if not _is_valid(prior, name, parameters):
             raise ValueError(f"{label} has invalid parameters: {name} with {parameters}.")
     return Reading(name, {key: np.asarray(value, np.float64) for key, value in parameters.items()})
+
+
+def _is_valid(prior: Any, name: str, parameters: dict[str, Any]) -> bool:
+    """SciPy's own check takes as long as a small posterior, so the plainest priors skip it."""
+    if name in _POSITIVE_SHAPES and all(
+        isinstance(value, int | float) and (-math.inf if key == "loc" else 0) < value < math.inf
+        for key, value in parameters.items()
+    ):
+        return True
+    with np.errstate(invalid="ignore"):
+        has_support = not np.isnan(prior.support()).any()
+    return has_support and all(
+        np.isfinite(parameters.get(key, 1)).all() for key in ("loc", "scale")
+    )
 
 
 def _scipy_name(generator: Any) -> str | None:

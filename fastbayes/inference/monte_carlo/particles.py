@@ -27,6 +27,7 @@ from .tempered import Islands
 
 FIRST_ISLANDS, MOST_ISLANDS, ISLAND_SIZE = 16, 128, 320
 MOST_FITTED = 6000
+WARY_SHARES = [0.55, 0.35, 0.1]  # a fit to particles has tails that are too light
 GOOD_ERROR, GOOD_EFFICIENCY, LEAST_WEIGHT = 0.05, 0.5, 1e-8
 
 
@@ -58,7 +59,7 @@ class _Run:
     ) -> None:
         self.problem, self.found, self.island_size, self.rng = problem, found, island_size, rng
         self.batches: list[Islands] = []
-        self.misfit = False
+        self.misfit = self.refitted = False
 
     def warm_up(self, control: Control) -> None:
         with np.errstate(all="ignore"):
@@ -67,12 +68,12 @@ class _Run:
             if self.found.crowded or efficiency < GOOD_EFFICIENCY:
                 both = blend([self._explored(modes, control), modes], [0.7, 0.3])
                 mixture = self._reweighted(both)[0]
-        self._propose_from(mixture)
+        self._propose_from(mixture, [0.85, 0.12, 0.03])
 
-    def _propose_from(self, mixture: StudentMixture) -> None:
+    def _propose_from(self, mixture: StudentMixture, shares: list[float]) -> None:
         heavy = StudentMixture(mixture.weights**0.5, mixture.means, 1.2 * mixture.factors, 4.0)
         self.mixture = mixture
-        self.proposal = blend([mixture, heavy, envelope(mixture, 1.3, 4.0)], [0.85, 0.12, 0.03])
+        self.proposal = blend([mixture, heavy, envelope(mixture, 1.3, 4.0)], shares)
 
     def _refit(self) -> None:
         """Let the particles walk into what the mixture missed, and fit it to them."""
@@ -85,7 +86,9 @@ class _Run:
             )
             for _ in range(3):
                 mixture = refit(mixture, Sample(train, 0.4), test)
-            self._propose_from(blend([mixture, mixture_of(self.found.peaks)], [0.97, 0.03]))
+            self._propose_from(
+                blend([mixture, mixture_of(self.found.peaks)], [0.97, 0.03]), WARY_SHARES
+            )
             self.mixture = mixture
 
     def points(self) -> Floats:
@@ -94,13 +97,13 @@ class _Run:
     def draw(self, n_draws: int, control: Control) -> None:
         if self.misfit and n_draws >= FIRST_ISLANDS:  # max_time may allow too few to start again
             self._refit()
-            self.batches.clear()
+            self.batches, self.refitted = [], True
         points = self.proposal.sample(n_draws * self.island_size, self._key())
         points = points.reshape(n_draws, self.island_size, -1)
         with np.errstate(all="ignore"):
             islands = Islands(self.problem, _scorer(self.proposal), points, self.rng, control)
-            islands.temper(self.proposal, 0.08, learn=False)
-            islands.move(self.proposal, 3.0 if self.misfit else 1.5)
+            islands.temper(self.proposal, 0.6 if self.refitted else 0.08, learn=False)
+            islands.move(self.proposal, 2.0 if self.refitted else 1.5)
         self.batches.append(islands)
         control.add_work(n_draws)
 
