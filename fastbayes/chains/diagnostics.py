@@ -59,6 +59,17 @@ def ess_tail(x: ArrayLike) -> Any:
     return _each_trace(x, Trace.ess_tail)
 
 
+def ess_mean(x: ArrayLike) -> Any:
+    """Return the effective sample size of the draws as they are.
+
+    Examples
+    --------
+    >>> round(ess_mean(np.random.default_rng(0).normal(size=(4, 1000))), -3)
+    4000.0
+    """
+    return _each_trace(x, Trace.ess_mean)
+
+
 def mcse_mean(x: ArrayLike) -> Any:
     """Return the Monte Carlo standard error of the mean.
 
@@ -117,6 +128,13 @@ class Trace:
         # Any cut between two neighbouring draws gives the same indicator as the lower one.
         cuts = ordered[[int(level * (flat.size - 1)) for level in (0.05, 0.95)]]
         return min(_effective_size((self.halves <= cut).astype(float)) for cut in cuts)
+
+    def ess_mean(self) -> float:
+        return (
+            _effective_size(self.halves / np.abs(self.values).max())
+            if self.informative
+            else math.nan
+        )
 
     def mcse_mean(self) -> float:
         if not self.informative:

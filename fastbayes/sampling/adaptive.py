@@ -3,9 +3,13 @@
 A Student-t mixture starts from the modes and is refitted to the draws of all chains. Three moves
 share the steps by how far each one jumps for an evaluation: a fresh draw from the mixture, a
 partial redraw within one component, and a random walk. Slice sweeps join in while the fit is poor.
+
+Jumps say nothing of places that the mixture does not reach. So where it is thin, local moves get a
+fixed share, the next fit favours those places, and the run goes on until they are well visited.
 """
 
 import math
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -14,6 +18,7 @@ from ..chains.diagnostics import Floats
 from ._metropolis import CrankNicolson, Independence, RandomWalk
 from ._slice import SliceSweep
 from ._walkers import Move, Walkers
+from .coverage import Coverage
 from .fitting import Sample, blend, envelope, lightest_dof, within_factor
 from .modes import Mode, Search, guessed_scales
 from .proposal import Fit, mode_mixture
@@ -24,13 +29,15 @@ FRESH, PARTIAL, WALK, SLICE, HOP = range(5)
 MOVE_NAMES = ("independence", "crank_nicolson", "random_walk", "slice", "mode_hop")
 CYCLE = 32
 MOSTLY_FRESH = (28, 3, 1)
-FEWEST_STEPS = np.array([2, 2, 1])
+FEWEST_STEPS, FEWEST_STEPS_IF_THIN = np.array([2, 2, 1]), np.array([4, 4, 10])
 GOOD_ACCEPTANCE = 0.65
 SMALL_GAIN, LARGE_GAIN = 0.03, 0.25
 STRANDED_LOG_WEIGHT = 4.0
 SLICED_WINDOWS = 2
 FIRST_SWEEPS = 32
 LEAST_WINDOW_SIZE = 200
+FEWEST_WINDOW_VISITS, FEWEST_KEPT_VISITS = 4, 10
+THIN_MEMORY = 2  # windows: one can miss the thin places by luck
 
 
 def interleaved(counts: Indices) -> Indices:
@@ -43,6 +50,7 @@ def interleaved(counts: Indices) -> Indices:
 class AdaptiveMetropolis(Method):
     name = "metropolis"
     keeps_slices = False
+    can_thaw = True
 
     def __init__(self, team: Team, plan: Plan, rng: np.random.Generator) -> None:
         super().__init__(team, plan, rng)
@@ -52,10 +60,13 @@ class AdaptiveMetropolis(Method):
         self.counts = np.array([*MOSTLY_FRESH, 0, 0])
         self.log_steps = {PARTIAL: -0.5, WALK: math.log(2.38 / math.sqrt(n_dims))}
         self.refitted = False
+        self.coverages: deque[Coverage] = deque(maxlen=THIN_MEMORY)
+        self.kept_log_weights: list[Floats] = []
         self.previous: Window | None = None
         self.n_windows, self.gain = 0, math.inf
         self.widths = guessed_scales(team.points[0])
         team.use(lambda block: [SliceSweep(block, self.widths)])
+        self.stretch: tuple[Floats, ...] = ()
         self.installed = False
 
     def begin(self, search: Search) -> None:
@@ -71,8 +82,14 @@ class AdaptiveMetropolis(Method):
             self.fit, self.counts[SLICE] = self.fit.improved(*self._train_and_test(window)), 1
         self._install(tuning=True)
 
+    @property
+    def is_thin(self) -> bool:
+        return any(coverage.is_thin for coverage in self.coverages)
+
     def is_ready(self, window: Window, n_steps: int) -> bool:
         n_draws = window.log_densities.size * window.spacing
+        if self.coverages[-1].n_visits < FEWEST_WINDOW_VISITS:
+            return False
         if self._acceptance(FRESH) > GOOD_ACCEPTANCE and window.least_size > max(50, n_draws / 4):
             return True
         if window.least_size < LEAST_WINDOW_SIZE:
@@ -83,7 +100,7 @@ class AdaptiveMetropolis(Method):
 
     def adapt(self, window: Window) -> None:
         self.n_windows += 1
-        self._learn_steps()
+        self._learn_steps(window)
         poor = self._acceptance(FRESH) < 0.2
         self.counts[SLICE] |= poor and self.n_windows <= SLICED_WINDOWS
         if window.n_draws >= 8:
@@ -96,11 +113,31 @@ class AdaptiveMetropolis(Method):
         self._install(tuning=True)
 
     def freeze(self, window: Window) -> None:
-        self._learn_steps()
-        if not self.refitted and self._acceptance(FRESH) > GOOD_ACCEPTANCE:
+        self._learn_steps(window)
+        if not self.refitted and not self.is_thin and self._acceptance(FRESH) > GOOD_ACCEPTANCE:
             self.counts[:SLICE] = MOSTLY_FRESH
         self.counts[SLICE] = self.keeps_slices and (self.counts[SLICE] or self.fit.is_treacherous)
         self._install(tuning=False)
+
+    def thaw(self) -> None:
+        self.kept_log_weights.clear()
+        self._install(tuning=True)
+
+    def watch(self, window: Window, kept: bool) -> None:
+        if self.installed:
+            log_weights = self._log_weights(window.points, window.log_densities)
+            if kept:
+                self.kept_log_weights.append(log_weights)
+            else:
+                self.coverages.append(Coverage(log_weights))
+
+    def doubt(self) -> str:
+        if (
+            self.installed
+            and Coverage(np.hstack(self.kept_log_weights)).n_visits < FEWEST_KEPT_VISITS
+        ):
+            return "Some of the mass lies where the chains seldom go, so more may have been missed."
+        return ""
 
     def info(self) -> dict[str, Any]:
         if not self.installed:
@@ -124,7 +161,7 @@ class AdaptiveMetropolis(Method):
         team, fit = self.team, self.fit
         if not self.modes[0].reached or fit.warp is not None:
             return False
-        weights = team.log_densities - self.proposal.score(team.points)[0]
+        weights = self._log_weights(team.points, team.log_densities)
         stranded = weights > weights.min() + STRANDED_LOG_WEIGHT + math.sqrt(team.n_dims)
         if not stranded.any():
             return False
@@ -143,7 +180,7 @@ class AdaptiveMetropolis(Method):
             Independence(block, self.proposal, self.fit.warp),
             CrankNicolson(block, self.proposal, self.fit.warp, self.log_steps[PARTIAL], jitter=1.0),
             RandomWalk(block, self.walk_factor, self.log_steps[WALK], jitter=1.0),
-            SliceSweep(block, self.widths),
+            SliceSweep(block, self.widths, *self.stretch),
             Independence(block, self.hops),
         ]
 
@@ -166,7 +203,13 @@ class AdaptiveMetropolis(Method):
         n_steps = self.team.kernels[0].moves[move].n_steps
         return float(self.team.gather(move, "n_accepted").mean() / max(1, n_steps))
 
-    def _learn_steps(self) -> None:
+    def _log_weights(self, points: Floats, log_densities: Floats) -> Floats:
+        rows, warp = points.reshape(-1, self.team.n_dims), self.fit.warp
+        rows, log_jacobians = (rows, 0.0) if warp is None else warp(rows)
+        logs = self.proposal.score(rows)[0] + log_jacobians
+        return log_densities - logs.reshape(log_densities.shape)
+
+    def _learn_steps(self, window: Window) -> None:
         """Pool the walkers' step sizes, and share out the cycle by measured jumps."""
         team = self.team
         for move in self.log_steps:
@@ -177,21 +220,30 @@ class AdaptiveMetropolis(Method):
         # The harmonic mean over coordinates lets the slowest ones decide.
         rates = 1 / (1 / jumps).mean(axis=1) / np.maximum(costs, 1)
         shares = rates[:SLICE] / rates[:SLICE].sum()
-        self.counts[:SLICE] = FEWEST_STEPS + np.round(shares**2 / (shares @ shares) * (CYCLE - 5))
-        self.counts[SLICE] = rates[SLICE] > rates[:SLICE].max() / 2 if costs[SLICE] else 0
+        fewest = FEWEST_STEPS_IF_THIN if self.is_thin else FEWEST_STEPS
+        spare = CYCLE - fewest.sum()
+        self.counts[:SLICE] = fewest + np.round(shares**2 / (shares @ shares) * spare)
+        slices_pay = costs[SLICE] and rates[SLICE] > rates[:SLICE].max() / 2
+        self.counts[SLICE] = slices_pay or self.is_thin
+        if self.counts[SLICE] or self.fit.is_treacherous:
+            low, centres, high = np.quantile(window.points, [0.25, 0.5, 0.75], axis=(0, 1))
+            self.stretch = centres, np.maximum(2 * (high - low), self.widths)
 
     def _train_and_test(self, window: Window) -> tuple[Sample, Floats]:
         """Hold out the second and fourth quarters of the window, which no fit has seen."""
-        n_dims = self.team.n_dims
-        quarters = np.array_split(window.points, 4, axis=1)
-        pieces, size = [quarters[0], quarters[2]], np.median(window.sizes) / 2
+        quarters = window.split(4)
+        pieces, size = quarters[::2], np.median(window.sizes) / 2
         if self.previous is not None:
-            pieces, size = [*pieces, self.previous.points], size + np.median(self.previous.sizes)
-        train = np.concatenate([piece.reshape(-1, n_dims) for piece in pieces])
-        test = np.concatenate([piece.reshape(-1, n_dims) for piece in quarters[1::2]])
-        most = int(min(max(1000, 3 * size), 3000 + 60 * n_dims))
-        train, test = (points[:: math.ceil(len(points) / most)] for points in (train, test))
-        return Sample(np.ascontiguousarray(train), min(1.0, float(size) / len(train))), test
+            pieces, size = [*pieces, self.previous], size + np.median(self.previous.sizes)
+        most = int(min(max(1000, 3 * size), 3000 + 60 * self.team.n_dims))
+        train, test = (self._chosen(Window.joined(x), most) for x in (pieces, quarters[1::2]))
+        return Sample(train, min(1.0, float(size) / len(train))), test
+
+    def _chosen(self, window: Window, most: int) -> Floats:
+        points = window.points.reshape(-1, self.team.n_dims)
+        if not self.is_thin:
+            return np.ascontiguousarray(points[:: math.ceil(len(points) / most)])
+        return points[Coverage(self._log_weights(points, window.log_densities)).emphasised(most)]
 
 
 class Automatic(AdaptiveMetropolis):

@@ -162,10 +162,12 @@ def sample(
     else:
         blocks, kept = _chains(density, starts, heights, keys[:n_chains], n_threads)
     most_evaluations = (8 if density.compiled else 1) * (1_000_000 + 50_000 * n_dims)
-    team, plan = Team(blocks, n_threads), Plan(n_warmup, n_draws, most_evaluations // 4)
+    open_ended = n_warmup is None and n_draws is None and max_time is None
+    team = Team(blocks, n_threads)
+    plan = Plan(n_warmup, n_draws, most_evaluations // 4, may_start_again=open_ended)
     rng = np.random.default_rng(master)
     mover = OwnProposal(team, plan, rng, proposal) if proposal else METHODS[method](team, plan, rng)
-    record = Record(mover, kept, transform, shapes)
+    record = Record(mover, kept, transform, shapes, _advice(settings, method))
 
     budget = Budget(first, max(first, MOST_KEPT_VALUES // (n_chains * n_dims)))
     with draws_attached(record.draws_so_far):
@@ -178,7 +180,7 @@ def sample(
             n_reporting=team.n_walkers,
         )
     if not converged:
-        warn_unconverged(record.draws, record.doubt or _advice(settings, method))
+        warn_unconverged(record.draws, record.doubt or record.advice)
     return record.draws
 
 

@@ -24,8 +24,9 @@ MOST_SCOUTED = 8
 MOST_FOLLOWED = 256
 VALLEY_DEPTH = 1.0
 NEGLIGIBLE_LOG_MASS = -15.0
-SCOUT_RADII = (3.0, 10.0, 30.0)
-SCOUT_PAIRS = 4
+SCOUT_RADII = np.repeat([3.0, 10.0, 30.0, 100.0], 3)  # in standard deviations
+SCOUT_SIZES = np.array([0.3, 0.3, 1.0, 3.0])  # relative to each coordinate of the mode
+MOST_MIRRORED = 4
 LINE = 2.0 ** np.arange(-10, 3)
 
 
@@ -178,9 +179,14 @@ class Search:
         return False
 
     def _scout(self, home: Mode, found: list[Mode], rng: np.random.Generator) -> None:
-        noise = rng.standard_normal((len(SCOUT_RADII), SCOUT_PAIRS, self.n_dims))
-        offsets = (noise * np.array(SCOUT_RADII)[:, None, None]).reshape(-1, self.n_dims)
-        self._follow(home.point + np.concatenate([offsets, -offsets]) @ home.factor.T, home, found)
+        """Much data leaves modes thousands of standard deviations apart, often by a sign."""
+        point, n_dims = home.point, self.n_dims
+        near = SCOUT_RADII[:, None] * rng.standard_normal((len(SCOUT_RADII), n_dims))
+        far = SCOUT_SIZES[:, None] * rng.standard_normal((len(SCOUT_SIZES), n_dims))
+        offsets = np.concatenate([near @ home.factor.T, far * point])
+        clearest = np.argsort(-np.abs(point) / np.linalg.norm(home.factor, axis=1), kind="stable")
+        mirrored = np.where(np.arange(n_dims) == clearest[:MOST_MIRRORED, None], -point, point)
+        self._follow(np.vstack([point + offsets, point - offsets, mirrored, -point]), home, found)
 
     def _follow(self, points: Floats, home: Mode, found: list[Mode]) -> None:
         """Let far points slide uphill, and climb from those that end beyond a valley."""

@@ -1,5 +1,8 @@
 """A method and its kept draws, as the one chain that the run loop drives."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from ..chains._control import Control
@@ -14,7 +17,10 @@ BATCH_VALUES = 2**24
 
 
 class Record:
-    """``kept`` picks the walkers that count as chains. ``bounds`` undoes their transform."""
+    """``kept`` picks the walkers that count as chains. ``bounds`` undoes their transform.
+
+    ``advice`` says what to do if the draws have not converged.
+    """
 
     def __init__(
         self,
@@ -22,40 +28,42 @@ class Record:
         kept: Indices,
         bounds: Bounds | None,
         shapes: dict[str, tuple[int, ...]],
+        advice: str,
     ) -> None:
         self.method, self.team = method, method.team
         self.kept = slice(None) if np.array_equal(kept, range(self.team.n_walkers)) else kept
         self.bounds, self.shapes = bounds, shapes
         self.parts: list[Window] = []
-        self.doubt = ""
+        self.advice, self.doubt = advice, ""
 
     def warm_up(self, control: Control) -> None:
-        self.team.obey(control, tuning=True)
-        # Early proposals go far out, where overflow is to be expected.
-        with np.errstate(all="ignore"):
-            try:
-                self.method.warm_up()
-            except Interrupted:
-                if control.cancelled:
-                    raise
-        self.team.obey(control, tuning=False)
+        self._tuned_by(self.method.warm_up, control)
 
     def draw(self, n_draws: int, control: Control) -> None:
+        """More is asked for only if the draws so far failed. New tuning voids them."""
+        if self.parts and self.method.should_retune():
+            n_void, self.parts = sum(part.n_draws for part in self.parts), []
+            self._tuned_by(partial(self.method.retune, n_void // 2), control)
+            n_draws += n_void
         most = max(1, BATCH_VALUES // (self.team.n_walkers * self.team.n_dims))
         for first in range(0, n_draws, most):
             try:
                 self.team.run(min(most, n_draws - first), self.method.spacing)
             finally:
                 self.parts.append(self._as_kept(self.team.latest))
+            self.method.watch(self.team.latest, kept=True)
 
     def converged(self) -> bool:
         self.draws = self._draws()
         points = self.draws.flat
         if max(points.max(), -points.min()) > 1e100:
             raise ValueError(IMPROPER)
+        self.doubt = ""
         if not self.draws.converged:
             return False
         self.doubt = self._rounding_doubt(points[:: max(1, len(points) // 2000)])
+        if not self.doubt and (doubt := self.method.doubt()):
+            self.doubt = f"{doubt} {self.advice}"
         if self.doubt:
             self.draws = self._draws(converged=False)
         return not self.doubt
@@ -68,6 +76,17 @@ class Record:
         draws.info["in_warm_up"] = in_warm_up
         return draws
 
+    def _tuned_by(self, tune: Callable[[], None], control: Control) -> None:
+        self.team.obey(control, tuning=True)
+        # Early proposals go far out, where overflow is to be expected.
+        with np.errstate(all="ignore"):
+            try:
+                tune()
+            except Interrupted:
+                if control.cancelled:
+                    raise
+        self.team.obey(control, tuning=False)
+
     def _as_kept(self, window: Window) -> Window:
         points, log_densities = window.points[self.kept], window.log_densities[self.kept]
         if self.bounds is None:
@@ -76,10 +95,7 @@ class Record:
         return Window(points, log_densities - log_jacobians)
 
     def _draws(self, converged: bool | None = None) -> Draws:
-        if len(self.parts) > 1:
-            points = np.concatenate([part.points for part in self.parts], axis=1)
-            log_densities = np.concatenate([part.log_densities for part in self.parts], axis=1)
-            self.parts = [Window(points, log_densities)]
+        self.parts = [Window.joined(self.parts)]
         n_evaluations = self.team.n_evaluations + self.method.n_search_evaluations
         return Draws(
             self.parts[0].points,

@@ -45,9 +45,20 @@ class Window:
         )
         return Window(points, logs, self.spacing)
 
+    def split(self, n_parts: int) -> list["Window"]:
+        parts = (np.array_split(x, n_parts, axis=1) for x in (self.points, self.log_densities))
+        return [Window(points, logs, self.spacing) for points, logs in zip(*parts, strict=True)]
+
     def later_half(self) -> "Window":
         half = self.n_draws // 2
         return Window(self.points[:, half:], self.log_densities[:, half:], self.spacing)
+
+    @staticmethod
+    def joined(windows: Sequence["Window"]) -> "Window":
+        if len(windows) == 1:
+            return windows[0]
+        points = np.hstack([window.points for window in windows])
+        return Window(points, np.hstack([window.log_densities for window in windows]))
 
 
 class Team:

@@ -14,6 +14,7 @@ from .modes import Search, guessed_scales
 from .team import Team, Window
 
 GROWTH = 1.5
+OVERDUE = 4
 DRAWS_PER_EFFECTIVE_DRAW = 4
 LONGEST_WINDOW_VALUES = 2**22
 
@@ -25,6 +26,7 @@ class Plan:
     n_warmup: int | None
     n_draws: int | None
     most_evaluations: int
+    may_start_again: bool
 
 
 class Method:
@@ -34,12 +36,13 @@ class Method:
     first_window = 128
     settled_size = 25  # effective draws of each walker in one window
     is_continuous = True
+    can_thaw = False
 
     def __init__(self, team: Team, plan: Plan, rng: np.random.Generator) -> None:
         self.team, self.plan, self.rng = team, plan, rng
         self.spacing = 1
         self.most_spacing = 1
-        self.n_search_evaluations = 0
+        self.n_search_evaluations = self.n_tuning_evaluations = 0
 
     def begin(self, search: Search) -> None:
         """Learn what can be learned before any chain moves."""
@@ -60,6 +63,16 @@ class Method:
 
     def freeze(self, window: Window) -> None:
         """Fix the moves for good."""
+
+    def thaw(self) -> None:
+        """Undo `freeze`, and forget the kept draws."""
+
+    def watch(self, window: Window, kept: bool) -> None:
+        """Look at the draws of the present moves."""
+
+    def doubt(self) -> str:
+        """Return any reason to distrust the kept draws although they pass their diagnostics."""
+        return ""
 
     def info(self) -> dict[str, Any]:
         return {"method": self.name, "steps_per_draw": self.spacing}
@@ -95,10 +108,26 @@ class Method:
             self.begin(search)
         finally:
             self.n_search_evaluations += search.n_evaluations
-        if plan.n_warmup == 0:
-            return
+        if plan.n_warmup != 0:
+            self._tune(self.first_window)
+
+    def should_retune(self) -> bool:
+        """Whether drawing has cost so much more than tuning that tuning ended too early."""
+        n_evaluations, plan = self.team.n_evaluations, self.plan
+        overdue = (
+            OVERDUE * (self.n_tuning_evaluations + 5000) < n_evaluations < plan.most_evaluations
+        )
+        return self.can_thaw and overdue and plan.may_start_again
+
+    def retune(self, n_draws: int) -> None:
+        """Go on with the warm-up, from a window of this many draws."""
+        self.thaw()
+        self._tune(n_draws, doubted=True)
+
+    def _tune(self, length: int, doubted: bool = False) -> None:
+        team, plan = self.team, self.plan
         longest = max(self.first_window, LONGEST_WINDOW_VALUES // (team.n_walkers * team.n_dims))
-        length, n_draws, n_steps = self.first_window, 0, 0
+        length, n_draws, n_steps = min(length, longest), 0, 0
         while True:
             if plan.n_warmup is not None and plan.n_warmup - n_draws < 2 * length:
                 length = plan.n_warmup - n_draws
@@ -106,15 +135,17 @@ class Method:
             window = window if n_draws else window.later_half()
             n_draws, n_steps = n_draws + length, n_steps + length * self.spacing
             self._choose_spacing(window)
+            self.watch(window, kept=False)
             ready = not self.finds_new_modes() and self.is_ready(window, n_steps)
             if plan.n_warmup is None:
-                if ready or team.n_evaluations > plan.most_evaluations:
+                if (ready and not doubted) or team.n_evaluations > plan.most_evaluations:
                     break
             elif n_draws == plan.n_warmup:
                 break
             self.adapt(window)
-            length = min(longest, math.ceil(length * GROWTH))
+            length, doubted = min(longest, math.ceil(length * GROWTH)), False
         self.freeze(window)
+        self.n_tuning_evaluations = team.n_evaluations
 
     def _choose_spacing(self, window: Window) -> None:
         """Keep about a few draws for each independent one, and at most double in one go."""

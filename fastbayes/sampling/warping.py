@@ -21,6 +21,7 @@ LEAST_GAIN = 0.02  # nats per draw
 LEAST_SQUARED_SCORE = 6.0
 RESIDUAL_DOF = 8.0
 TURN_ITERATIONS = 6
+LEAST_NOVELTY = 0.7  # of a pair of axes, that lies outside the earlier pairs
 TURN_COST = 0.05  # nats per draw
 
 
@@ -48,24 +49,53 @@ def _gaussian_fit(warped: Floats, log_jacobians: Floats) -> float:
 
 
 def _turn(u: Floats, worth: float) -> Floats | None:
-    """Return white axes of which the first bends the second, if there is such a pair.
-
-    A banana is most skewed across its arc. Gauss-Newton steps on that coordinate's parabola then
-    find the direction along the arc, which must be far more exact than moments can give it.
-    """
+    """Return nearly white axes that begin with pairs, one bending the other, if there are any."""
     n_points, n_dims = u.shape
     whitener = np.linalg.inv(np.linalg.cholesky(u.T @ u / n_points + 1e-12 * np.eye(n_dims)))
-    white = u @ whitener.T
+    white, pairs, rest = u @ whitener.T, np.empty((0, n_dims)), np.eye(n_dims)
+    while rest.shape[1] > 1:
+        pair = _bent_pair(white, rest @ _along_an_arc(white @ rest), worth)
+        if pair is None or np.linalg.svd(pair @ rest, compute_uv=False)[-1] < LEAST_NOVELTY:
+            break
+        pairs = np.concatenate([pairs, pair])
+        rest = _complement(pairs)
+    return np.concatenate([pairs, rest.T]) @ whitener if len(pairs) else None
+
+
+def _complement(rows: Floats) -> Floats:
+    """Return orthonormal columns at right angles to the rows."""
+    return np.linalg.qr(rows.T, mode="complete")[0][:, len(rows) :]
+
+
+def _along_an_arc(white: Floats) -> Floats:
+    """A banana is most skewed across its arc, and its height there follows the square along it."""
     across = np.vecdot(white, white) @ white + 1e-300
     across /= np.linalg.norm(across)
-    others = np.linalg.qr(across[:, None], mode="complete")[0][:, 1:]
+    others = _complement(across[None])
     heights, rest = white @ across, white @ others
-    along = others @ np.linalg.eigh((rest.T * heights) @ rest)[1][:, -1]
+    candidates = others @ np.linalg.eigh((rest.T * heights) @ rest)[1]
+    # Across another arc is a direction whose square goes with the heights too, but explains little.
+    parabolas = _standardised(_parabolas(white @ candidates))
+    return candidates[:, np.linalg.norm(white.T @ parabolas, axis=0).argmax()]
+
+
+def _parabolas(white: Floats) -> Floats:
+    """Return the squares, less what a straight line explains of them."""
+    squares = white**2
+    return squares - 1 - white * (squares * white).mean(axis=0)
+
+
+def _bent_pair(white: Floats, along: Floats, worth: float) -> Floats | None:
+    """Return the directions along and across an arc, if one lies near the guess.
+
+    They must be far more exact than moments can give them, so Gauss-Newton steps fit the parabola.
+    """
+    n_points, n_dims = white.shape
     for _ in range(TURN_ITERATIONS):
         position = white @ along
-        others = np.linalg.qr(along[:, None], mode="complete")[0][:, 1:]
+        others = _complement(along[None])
         rest = white @ others
-        parabola = position**2 - 1 - position * (position**3).mean()
+        parabola = _parabolas(position)
         # The rest are white, so this is both the most bent direction and its regression slope.
         bent = parabola @ rest / (parabola @ parabola)
         across, bend = bent / np.linalg.norm(bent), np.linalg.norm(bent)
@@ -76,15 +106,14 @@ def _turn(u: Floats, worth: float) -> Floats | None:
     explained = bend**2 * (parabola**2).mean()
     if not explained > max(0.3, 20 * n_dims / (n_points * worth)) or not np.isfinite(along).all():
         return None
-    return np.linalg.qr(np.column_stack([along, others @ across]), mode="complete")[0].T @ whitener
+    return np.stack([along, others @ across])
 
 
 def _rows(u: Floats, worth: float) -> dict[int, tuple[float, float, NDArray[Any]]]:
     n_points, n_dims = u.shape
     precision = np.linalg.inv(u.T @ u / n_points + 1e-12 * np.eye(n_dims))
     residuals = _standardised(u @ precision)
-    squares = u**2 - u * (u**3).mean(axis=0)
-    bends = _gains(_standardised(squares), residuals)
+    bends = _gains(_standardised(_parabolas(u)), residuals)
     spreads = _gains(u, _standardised(np.log(residuals**2 + 1e-6)))
     least = max(LEAST_GAIN, (3 + 2 * math.log(n_dims)) / (n_points * worth))
     bends[bends < least], spreads[spreads < least] = 0.0, 0.0

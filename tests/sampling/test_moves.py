@@ -50,6 +50,7 @@ SINGLE = {
     "warped Crank-Nicolson": lambda w: _metropolis.CrankNicolson(w, MIXTURE, WARP, -0.5, 1.0),
     "wide slices": lambda w: SliceSweep(w, 20.0),
     "slices that run out of steps": lambda w: SliceSweep(w, 0.04),
+    "stretched slices": lambda w: SliceSweep(w, 0.5, [1.0, -2.0, 0.0], [0.3, 1.0, 0.5]),
     "own proposal": drifting(hastings=1),
 }
 ENSEMBLE = {

@@ -79,6 +79,15 @@ def test_a_fitted_warp_straightens_a_turned_banana(turned):
     assert np.abs([stats.skew(warped), stats.kurtosis(warped)]).max() < 0.4
 
 
+def test_a_fitted_warp_straightens_two_turned_bananas():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(4000, 5))
+    points[:, 2:4] += 10 * points[:, :2] ** 2
+    points = points @ rng.normal(size=(5, 5))
+    warped = fit_warp(Sample(points, 1.0))(points)[0]
+    assert np.abs([stats.skew(warped), stats.kurtosis(warped)]).max() < 0.4
+
+
 @pytest.mark.parametrize("shape", ["twisted", "turned"])
 def test_the_warp_reports_its_jacobian(shape, request):
     points = request.getfixturevalue(shape)
@@ -120,3 +129,12 @@ def test_a_start_far_out_in_a_basin_finds_its_mode():
 def test_the_search_weighs_each_mode_once():
     modes = modes_of(two_modes, np.array([[1.0, 0], [19, 19], [-2, 1], [20, 21]]))
     assert special.softmax([mode.log_mass for mode in modes]) == pytest.approx([0.8, 0.2], 0.01)
+
+
+@pytest.mark.parametrize("signs", [[1, -1, 1], [-1, -1, -1]])
+def test_the_search_finds_a_mirror_image_a_million_deviations_away(signs):
+    def pair(x):
+        return np.logaddexp(*(-((x - at) ** 2).sum() * 5e11 for at in (1, signs)))
+
+    modes = modes_of(pair, np.ones((1, 3)))
+    np.testing.assert_allclose([mode.point for mode in modes], [[1, 1, 1], signs], atol=1e-6)
