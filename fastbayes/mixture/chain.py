@@ -105,7 +105,7 @@ class MixtureChain:
                 return
 
     def _fix_moves(self) -> None:
-        self.sweeper.collapsed = self.plan.collapsed
+        self.sweeper.collapsed, self.sweeper.blocked_between = self.plan.collapsed, 0
         if self._fix_slices(self.plan.screen):
             self.sweeper.use_screen(forced=self.plan.screen is True)
             self.sweeper.attempts = 0.0  # until the screen shows what a sweep costs

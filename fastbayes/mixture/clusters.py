@@ -34,6 +34,7 @@ MOST_GROUPED = 128
 LABELLING_WORK = 4e9
 MOST_TERMS = 1500
 MOST_AVERAGED = 32
+MOST_EFFORT = 4.0
 N_GAUGED = 12
 DENSITY_ERROR = 0.02  # the root mean square Monte Carlo error of a log density that is enough
 
@@ -55,10 +56,14 @@ class Summary:
 
 
 class Summariser:
+    """A run far longer than ``usual_draws`` has a diffuse posterior. Its summaries then take more
+    draws, or their own noise would keep the chains from agreeing."""
+
     def __init__(
-        self, plan: Plan, chains: Sequence[MixtureChain], fuses: bool, n_threads: int
+        self, plan: Plan, chains: Sequence[MixtureChain], fuses: bool, usual_draws: int, n_threads: int
     ) -> None:
         self.plan, self.chains, self.n_threads = plan, chains, n_threads
+        self.usual_draws = usual_draws
         self.fuses = fuses and len(plan.model.continuous) > 0
         self.fewest_rows = min(FEWEST_ROWS, max(1, plan.n_rows // 10)) if fuses else 0
         self.anchors: Anchors | None = None
@@ -71,7 +76,7 @@ class Summariser:
         """Return evenly spaced draws of each chain, with their components grouped."""
         anchors = self._anchors()
         affordable = GROUPING_WORK / (anchors.rows.count * self._row_work())
-        each = max(4, int(min(affordable, MOST_GROUPED)) // len(self.chains))
+        each = max(4, int(self._effort() * min(affordable, MOST_GROUPED)) // len(self.chains))
 
         def group(chain: MixtureChain) -> list[Grouping]:
             model, fuses = self.plan.model, self.fuses
@@ -117,9 +122,10 @@ class Summariser:
         affordable = min(
             LABELLING_WORK / (self.plan.n_rows * self._row_work()),
             MOST_TERMS / len(groupings[0].groups),
+            MOST_AVERAGED,
         )
         whole = averaged(
-            max(2 * len(self.chains), int(min(affordable, MOST_AVERAGED, self._enough())))
+            max(2 * len(self.chains), int(min(self._effort() * affordable, self._enough())))
         )
         # A cluster can lose its rows once the draws are averaged.
         kept = np.flatnonzero(whole.shares.any(axis=0))
@@ -144,6 +150,9 @@ class Summariser:
             self.anchors, self.anchored_at = choose_anchors(self.plan, self.chains), n_drawn
             self.grouped = {}
         return self.anchors
+
+    def _effort(self) -> float:
+        return min(max(self.chains[0].n_drawn / self.usual_draws / 2, 1.0), MOST_EFFORT)
 
     def _enough(self) -> float:
         """How many draws the predictive needs. Where the labels are nearly certain, so that the

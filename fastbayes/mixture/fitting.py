@@ -86,13 +86,12 @@ class Run:
         team_size = max(1, settings.n_threads // n_chains)
         keys = stream_keys(request.random_state, n_chains)
         self.chains = [make_chain(plan, key, team_size) for key in keys]
-        self.summariser = Summariser(
-            plan, self.chains, self.specification.fuses, settings.n_threads
-        )
         first, self.usual = (
             int(np.clip(work / guess, FEWEST_DRAWS, USUAL_DRAWS))
             for work in (FIRST_WORK, PRECISION_WORK)
         )
+        fuses = self.specification.fuses
+        self.summariser = Summariser(plan, self.chains, fuses, self.usual, settings.n_threads)
         most = MOST_DRAWS * self.usual // USUAL_DRAWS
         run_chains(self.chains, settings, Budget(first, most), self._is_done, spent=self._is_spent)
 
