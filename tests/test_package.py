@@ -70,3 +70,33 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([\w./-]+\.(?:md|png))[#)]", page.read_text())
     assert not [link for link in links if not (page.parent / link).exists()]
+
+
+# A package may import only from the layers before its own.
+LAYERS = [
+    *(["core"], ["chains"], ["rows"], ["priors"], ["families"]),
+    *(["processes", "sampling", "storage"], ["inference"], ["mixture"]),
+    *(["sequences", "latent", "classification"], ["regression"], ["plot"], ["dropin", "cli"]),
+]
+RANKS = {package: rank for rank, layer in enumerate(LAYERS) for package in layer}
+
+
+def packages_imported(path):
+    """Also inside functions, but not for annotations alone."""
+    source = re.sub(r"^if TYPE_CHECKING:\n(?:    .*\n)+", "", path.read_text(), flags=re.MULTILINE)
+    folder = path.relative_to(ROOT).parts[:-1]
+    for dots, module, names in re.findall(r"^ *from (\.*)([\w.]*) c?import (.*)", source, re.M):
+        parts = [*(folder[: len(folder) + 1 - len(dots)] if dots else ()), *module.split(".")]
+        if parts[0] == "fastbayes":
+            yield [*filter(None, parts), names.split()[0]][1]
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(ROOT.glob("fastbayes/*/__init__.py")), ids=lambda path: path.parent.name
+)
+def test_imports_point_one_way(folder):
+    package = folder.parent.name
+    sources = [p for p in folder.parent.rglob("*") if p.suffix in (".py", ".pyx", ".pxd")]
+    imports = {(p.name, other) for p in sources for other in packages_imported(p)}
+    assert imports
+    assert not {(name, o) for name, o in imports if o != package and RANKS[o] >= RANKS[package]}

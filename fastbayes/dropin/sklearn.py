@@ -4,6 +4,7 @@ It derives from scikit-learn's class, which supplies the arguments, their checks
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,17 +14,22 @@ from sklearn import mixture
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..chains.settings import thread_count
 from ..families.base import Family, Model
 from ..families.continuous import AxesModel
 from ..families.gaussian import Gaussian
 from ..mixture.estimators import FiniteMixture
+from ..mixture.predictive import Predictive
 from ..priors import NormalInverseGamma, NormalInverseWishart
+from ..rows.cells import table_of_cells
 from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table
+from ..rows.validation import read_table
 
 __all__ = ["BayesianGaussianMixture"]
 
 UNUSED_ROWS = 1e-12  # not 0, since scripts take the logarithm of the weights
+FLOATS = [np.float64, np.float32]
 RIDGE = 1e-9  # of each variance
 
 
@@ -84,7 +90,7 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Sample the posterior of the rows of X."""
         self._validate_params()
-        rows = validate_data(self, X, dtype=[np.float64, np.float32], ensure_min_samples=2)
+        rows = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
         if len(rows) < self.n_components:
             raise ValueError(
                 f"Expected n_samples >= n_components, but X has {len(rows)} rows for "
@@ -102,23 +108,28 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
 
     def predict(self, X: ArrayLike) -> NDArray[np.int64]:
         """Return each row's likeliest component."""
-        rows = self._checked(X)
-        return self.mixture_.predict(rows).astype(np.int64)
+        return self._answer(Predictive.classify, X).astype(np.int64)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each row's probability of each component, averaged over the posterior."""
-        rows = self._checked(X)
-        used = self.mixture_.predict_proba(rows)
-        return np.pad(used, [(0, 0), (0, len(self.weights_) - used.shape[1])])
+        used = self._answer(Predictive.probabilities, X)
+        probabilities = np.zeros((len(used), len(self.weights_)))
+        probabilities[:, : used.shape[1]] = used
+        return probabilities
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Return each row's log posterior predictive density."""
-        rows = self._checked(X)
-        return self.mixture_.score_samples(rows)
+        return self._answer(Predictive.scores, X)
 
-    def _checked(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self, "mixture_")
-        return validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+    def _answer(self, method: Callable[..., Any], X: ArrayLike) -> Any:
+        if "mixture_" not in vars(self):
+            check_is_fitted(self, "mixture_")
+        is_plain = type(X) is np.ndarray and X.dtype in FLOATS
+        table = read_table(self, X, reset=False) if is_plain else None
+        if table is None or table.n_missing.any():
+            table = table_of_cells(validate_data(self, X, dtype=FLOATS, reset=False))
+        predictive = self.mixture_.posterior_.predictive
+        return method(predictive, predictive.model.rows(table), thread_count(None))
 
     def _sampler(self) -> FiniteMixture:
         concentration = self.weight_concentration_prior_

@@ -236,8 +236,10 @@ def sample_rows(Kernel kernel, predictives, picks, uint64_t key):
     cdef Py_ssize_t row
     cdef Stream stream
     seed(&stream, key)
-    for row in range(picked.shape[0]):
-        kernel.sample_row(&lines[picked[row], 0], &stream, &out[row, 0])
-        if row % 16384 == 0:
-            PyErr_CheckSignals()
+    with nogil:
+        for row in range(picked.shape[0]):
+            kernel.sample_row(&lines[picked[row], 0], &stream, &out[row, 0])
+            if row % 65536 == 65535:
+                with gil:
+                    PyErr_CheckSignals()
     return result

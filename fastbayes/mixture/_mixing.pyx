@@ -100,44 +100,6 @@ cdef class Terms:
                 first += TILE
         return result[:rows.count]
 
-    def classify(
-        self, Rows rows, Py_ssize_t first, shares, int32_t[::1] labels, double[:, ::1] out=None
-    ):
-        """Write each row's likeliest class, and if asked its probabilities. `shares` is a
-        (term, class) array whose lines sum to 1."""
-        cdef int n_classes = shares.shape[1]
-        if len(shares) != self.count or (
-            out is not None and (out.shape[0], out.shape[1]) != (labels.shape[0], n_classes)
-        ):
-            raise ValueError("The shares and the outputs do not match the terms.")
-        entries = np.nonzero(shares)
-        cdef const Py_ssize_t[:] terms = entries[0], classes = entries[1]
-        cdef const double[::1] values = shares[entries]
-        cdef Py_ssize_t entry, row, at = 0, stop = first + labels.shape[0]
-        cdef Workspace space = self._workspace(rows, first, stop, n_classes)
-        cdef Buffer zeros = Buffer(n_classes)
-        cdef double *odds = space.scores.data + self.count * TILE
-        cdef bint wanted = out is not None
-        cdef int32_t picks[TILE]
-        cdef double inverse
-        cdef Scale scale
-        with nogil:
-            while first + at < stop:
-                self._weigh(rows, first + at, stop, space, &scale)
-                memset(odds, 0, n_classes * TILE * sizeof(double))
-                for entry in range(values.shape[0]):
-                    choice.add_scaled(
-                        odds + classes[entry] * TILE, space.scores.data + terms[entry] * TILE,
-                        values[entry],
-                    )
-                choice.best(odds, zeros.data, n_classes, picks)
-                for row in range(space.tile.count):
-                    labels[at + row] = picks[row]
-                    inverse = 1.0 / scale.total[row]
-                    for entry in range(n_classes if wanted else 0):
-                        out[at + row, entry] = odds[entry * TILE + row] * inverse
-                at += TILE
-
     def fill(self, Rows rows, Py_ssize_t first, double[:, ::1] out, key=None):
         """Add the means of the rows' missing cells to `out`, or with a key a draw of them. The
         terms must be predictives."""
@@ -207,3 +169,50 @@ cdef class Terms:
                             out[near[a], near[b]] += factor * odds[near[b] * TILE]
                 first += TILE
         return likeliest, products
+
+
+cdef class Classes(Terms):
+    """Terms that belong to classes. `shares` is a (term, class) array whose lines sum to 1."""
+
+    cdef int n_classes
+    cdef const Py_ssize_t[:] terms
+    cdef const Py_ssize_t[:] classes
+    cdef const double[::1] values
+    cdef Buffer zeros
+
+    def __init__(self, Kernel kernel, records, log_weights, shares, bint predictive=True):
+        super().__init__(kernel, records, log_weights, predictive)
+        if len(shares) != self.count:
+            raise ValueError(f"Expected the shares of {self.count} terms.")
+        entries = np.nonzero(shares)
+        self.terms, self.classes, self.values = entries[0], entries[1], shares[entries]
+        self.n_classes, self.zeros = shares.shape[1], Buffer(shares.shape[1])
+
+    def classify(self, Rows rows, Py_ssize_t first, int32_t[::1] labels, double[:, ::1] out=None):
+        """Write each row's likeliest class, and if asked its probabilities."""
+        cdef int n_classes = self.n_classes
+        cdef bint wanted = out is not None
+        if wanted and (out.shape[0], out.shape[1]) != (labels.shape[0], n_classes):
+            raise ValueError("The outputs do not match the classes.")
+        cdef Py_ssize_t entry, row, at = 0, stop = first + labels.shape[0]
+        cdef Workspace space = self._workspace(rows, first, stop, n_classes)
+        cdef double *odds = space.scores.data + self.count * TILE
+        cdef int32_t picks[TILE]
+        cdef double inverse
+        cdef Scale scale
+        with nogil:
+            while first + at < stop:
+                self._weigh(rows, first + at, stop, space, &scale)
+                memset(odds, 0, n_classes * TILE * sizeof(double))
+                for entry in range(self.values.shape[0]):
+                    choice.add_scaled(
+                        odds + self.classes[entry] * TILE,
+                        space.scores.data + self.terms[entry] * TILE, self.values[entry],
+                    )
+                choice.best(odds, self.zeros.data, n_classes, picks)
+                for row in range(space.tile.count):
+                    labels[at + row] = picks[row]
+                    inverse = 1.0 / scale.total[row]
+                    for entry in range(n_classes if wanted else 0):
+                        out[at + row, entry] = odds[entry * TILE + row] * inverse
+                at += TILE

@@ -154,7 +154,8 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         estimator's.
         """
         check_count("n_samples", n_samples, optional=False)
-        return posterior_of(self).predictive.sample(n_samples, self._keys(random_state, 2))
+        predictive, (key,) = posterior_of(self).predictive, self._keys(random_state, 1)
+        return predictive.sample(n_samples, key, thread_count(self.n_jobs))
 
     def impute(
         self,

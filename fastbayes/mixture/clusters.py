@@ -60,7 +60,12 @@ class Summariser:
     draws, or their own noise would keep the chains from agreeing."""
 
     def __init__(
-        self, plan: Plan, chains: Sequence[MixtureChain], fuses: bool, usual_draws: int, n_threads: int
+        self,
+        plan: Plan,
+        chains: Sequence[MixtureChain],
+        fuses: bool,
+        usual_draws: int,
+        n_threads: int,
     ) -> None:
         self.plan, self.chains, self.n_threads = plan, chains, n_threads
         self.usual_draws = usual_draws

@@ -7,24 +7,27 @@ only.
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..families import _records as records
+from ..families._kernel import Kernel
 from ..families.base import Model
 from ..families.moments import ClusterMoments, cluster_moments
 from ..rows._source import Rows
 from ..rows.table import Floats
-from ._mixing import Terms
+from ._mixing import Classes, Terms
 from .measures import Snapshot
 from .plan import CHOICE_WORK
 
 Labels = NDArray[np.int32]
 
-CHUNK_WORK = 5e8
+CHUNK_WORK = 5e7
+SAMPLED_CELLS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -56,18 +59,28 @@ class Predictive:
         lost = (totals < 1 - 1e-9) & (totals > 0)
         return replace(self, shares=shares / np.where(lost, totals, 1.0))
 
-    def log_density(self, rows: Rows, n_threads: int) -> Floats:
-        """In the model's units."""
-        terms, out = (
-            Terms(self.model.kernel(), self.records, self.log_weights),
-            np.empty(rows.count),
-        )
-        self._in_chunks(rows, n_threads, lambda at: terms.log_density(rows, at.start, out[at]))
-        return out
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The compiled terms are rebuilt on demand."""
+        return Predictive, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return self.model.kernel()
+
+    @cached_property
+    def _terms(self) -> Terms:
+        return Terms(self._kernel, self.records, self.log_weights)
+
+    @cached_property
+    def _classes(self) -> Classes:
+        members = self.shares.any(axis=1)
+        records, log_weights = self.records[members], self.log_weights[members]
+        return Classes(self._kernel, records, log_weights, self.shares[members])
 
     def scores(self, rows: Rows, n_threads: int) -> Floats:
         """The log density in the user's units."""
-        scores = self.log_density(rows, n_threads)
+        terms, scores = self._terms, np.empty(rows.count)
+        self._in_chunks(rows, n_threads, lambda at: terms.log_density(rows, at.start, scores[at]))
         scores += rows.log_jacobians()
         return scores
 
@@ -78,13 +91,11 @@ class Predictive:
 
     def classify(self, rows: Rows, n_threads: int, probabilities: Floats | None = None) -> Labels:
         """Return the likeliest clusters, and fill in the probabilities if given."""
-        members = self.shares.any(axis=1)
-        terms = Terms(self.model.kernel(), self.records[members], self.log_weights[members])
-        shares, labels = self.shares[members], np.empty(rows.count, np.int32)
+        classes, labels = self._classes, np.empty(rows.count, np.int32)
 
         def label(at: slice) -> None:
             out = None if probabilities is None else probabilities[at]
-            terms.classify(rows, at.start, shares, labels[at], out)
+            classes.classify(rows, at.start, labels[at], out)
 
         self._in_chunks(rows, n_threads, label)
         return labels
@@ -113,18 +124,29 @@ class Predictive:
         masses = self.shares[members].T * np.exp(self.log_weights[members])
         return cluster_moments(self.model, self.records[members], masses)
 
-    def sample(self, n_rows: int, keys: list[int]) -> tuple[NDArray[Any], Labels]:
+    def sample(self, n_rows: int, key: int, n_threads: int) -> tuple[NDArray[Any], Labels]:
         """Return rows in the user's units with their clusters, -1 for those from no cluster."""
         table = np.column_stack([self.shares, ~self.shares.any(axis=1)])
-        terms, clusters = np.nonzero(table)
+        terms, clusters = (index.astype(np.int32) for index in np.nonzero(table))
         masses = table[terms, clusters] * np.exp(self.log_weights[terms])
-        picks = np.random.default_rng(keys[0]).choice(len(terms), n_rows, p=masses / masses.sum())
-        rows = records.sample_rows(self.model.kernel(), self.records, terms[picks], keys[1])
         clusters[clusters == self.n_clusters] = -1
-        return self.model.decode(rows), clusters[picks].astype(np.int32)
+        example = self.model.decode(np.zeros((0, self._kernel.n_columns)))
+        rows, labels = np.empty((n_rows, example.shape[1]), example.dtype), np.empty(n_rows, "i4")
+
+        def draw(at: slice) -> None:
+            rng = np.random.default_rng([key, at.start])
+            counts = rng.multinomial(at.stop - at.start, masses / masses.sum())
+            picks = np.repeat(np.arange(len(terms)), counts)
+            # Rows from one term are drawn together, which is quicker, and then shuffled.
+            places, own_key = at.start + rng.permutation(len(picks)), int(rng.integers(1 << 63))
+            drawn = records.sample_rows(self.model.kernel(), self.records, terms[picks], own_key)
+            rows[places], labels[places] = self.model.decode(drawn), clusters[picks]
+
+        in_chunks(n_rows, SAMPLED_CELLS // max(rows.shape[1], 1), n_threads, draw)
+        return rows, labels
 
     def _in_chunks(self, rows: Rows, n_threads: int, task: Callable[[slice], None]) -> None:
-        row_work = len(self.records) * (self.model.kernel().score_cost + 2 * CHOICE_WORK)
+        row_work = len(self.records) * (self._kernel.score_cost + 2 * CHOICE_WORK)
         in_chunks(rows.count, int(CHUNK_WORK / row_work), n_threads, task)
 
 

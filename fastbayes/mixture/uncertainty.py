@@ -9,7 +9,7 @@ from ..families import _records as records
 from ..families.base import Model
 from ..rows._source import Rows
 from ..rows.table import Floats
-from ._mixing import Terms
+from ._mixing import Classes, Terms
 from .measures import Measures
 from .predictive import in_chunks
 
@@ -58,10 +58,10 @@ def predicted_coclustering(model: Model, draws: Measures, rows: Rows) -> Floats:
     kernel, labels, tables = model.kernel(), np.empty(rows.count, np.int32), []
     for at in draws.grouped:
         draw, groups = draws[at], draws.groups_of(at)
-        terms = Terms(kernel, draw.parameters, draw.log_weights[:-1], predictive=False)
         shares = (groups[:, None] == np.unique(groups)).astype(np.float64)
         tables.append(np.empty((rows.count, shares.shape[1])))
-        terms.classify(rows, 0, shares, labels, tables[-1])
+        classes = Classes(kernel, draw.parameters, draw.log_weights[:-1], shares, predictive=False)
+        classes.classify(rows, 0, labels, tables[-1])
     return _mean_products(tables)
 
 
