@@ -6,14 +6,22 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal
 
+MOST_CHAINS = 1024
+MOST_DRAWS = 2**31 - 1
+MOST_THREADS = 256
 
-def check_count(name: str, value: Any, low: int = 1, optional: bool = True) -> None:
-    """Refuse anything but an integer of at least ``low`` (or None, where optional)."""
+
+def check_count(
+    name: str, value: Any, low: int = 1, optional: bool = True, high: float = math.inf
+) -> None:
+    """Refuse anything but an integer from ``low`` to ``high`` (or None, where optional)."""
     if value is None and optional:
         return
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
         also = ", or None" if optional else ""
         raise ValueError(f"{name} must be an integer of at least {low}{also}; got {value!r}.")
+    if int(value) > high:
+        raise ValueError(f"{name} is limited to {high:,}; got {value!r}.")
 
 
 def check_positive(name: str, value: Any, optional: bool = True) -> None:
@@ -38,7 +46,7 @@ def thread_count(n_jobs: int | None) -> int:
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
     check_count("n_jobs", n_jobs)
-    return int(n_jobs)
+    return min(int(n_jobs), MOST_THREADS)
 
 
 @dataclass(frozen=True)
@@ -53,12 +61,16 @@ class RunSettings:
     progress: bool | Literal["auto"] = "auto"
 
     def __post_init__(self) -> None:
-        check_count("n_chains", self.n_chains)
-        check_count("n_warmup", self.n_warmup, low=0)
-        check_count("n_draws", self.n_draws)
+        check_count("n_chains", self.n_chains, high=MOST_CHAINS)
+        check_count("n_warmup", self.n_warmup, low=0, high=MOST_DRAWS)
+        check_count("n_draws", self.n_draws, high=MOST_DRAWS)
         check_positive("max_time", self.max_time)
         thread_count(self.n_jobs)
         check_choice("progress", self.progress, ("auto", True, False))
+        # A narrow NumPy integer would overflow in the run's own arithmetic.
+        for name in ("n_chains", "n_warmup", "n_draws"):
+            if (count := getattr(self, name)) is not None:
+                object.__setattr__(self, name, int(count))
 
     @property
     def n_threads(self) -> int:

@@ -90,13 +90,14 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Sample the posterior of the rows of X."""
         self._validate_params()
-        rows = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
+        rows = self._validated(X, ensure_min_samples=2)
         if len(rows) < self.n_components:
             raise ValueError(
                 f"Expected n_samples >= n_components, but X has {len(rows)} rows for "
                 f"n_components = {self.n_components}."
             )
-        self._check_parameters(rows)
+        table_of_cells(rows)  # refuses values whose squares would overflow
+        self._check_parameters(rows.astype(np.float64, copy=False))
         self.mixture_ = self._sampler().fit_quietly(rows)
         self._describe_components()
         self._describe_run()
@@ -121,13 +122,17 @@ class BayesianGaussianMixture(mixture.BayesianGaussianMixture):
         """Return each row's log posterior predictive density."""
         return self._answer(Predictive.scores, X)
 
+    @np.errstate(invalid="ignore")  # its search for infinities adds them up
+    def _validated(self, X: ArrayLike, **options: Any) -> Floats:
+        return validate_data(self, X, dtype=FLOATS, **options)
+
     def _answer(self, method: Callable[..., Any], X: ArrayLike) -> Any:
         if "mixture_" not in vars(self):
             check_is_fitted(self, "mixture_")
         is_plain = type(X) is np.ndarray and X.dtype in FLOATS
         table = read_table(self, X, reset=False) if is_plain else None
         if table is None or table.n_missing.any():
-            table = table_of_cells(validate_data(self, X, dtype=FLOATS, reset=False))
+            table = table_of_cells(self._validated(X, reset=False))
         predictive = self.mixture_.posterior_.predictive
         return method(predictive, predictive.model.rows(table), thread_count(None))
 

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
 
 from ..chains.draws import Text
+from ..chains.outcome import MOST_VALUES
 from ..chains.settings import RunSettings, check_choice, check_count, thread_count
 from ..core.seeding import RandomState, stream_keys
 from ..inference.arguments import check_level
@@ -153,9 +154,9 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         A row from a stray or a new component has the label -1. ``random_state`` defaults to the
         estimator's.
         """
-        check_count("n_samples", n_samples, optional=False)
-        predictive, (key,) = posterior_of(self).predictive, self._keys(random_state, 1)
-        return predictive.sample(n_samples, key, thread_count(self.n_jobs))
+        fit, (key,) = posterior_of(self), self._keys(random_state, 1)
+        check_count("n_samples", n_samples, optional=False, high=MOST_VALUES // len(fit.names))
+        return fit.predictive.sample(int(n_samples), key, thread_count(self.n_jobs))
 
     def impute(
         self,
@@ -172,10 +173,12 @@ class Mixture(ClusterMixin, BaseEstimator, ABC):
         they are drawn instead, into that many copies: an array's along a new first axis, and a
         data frame's in a list. ``random_state`` defaults to the estimator's.
         """
-        check_count("n_draws", n_draws)
         fit = posterior_of(self)
         table = read_table(self, X, reset=False, sd=sd, trials=trials)
-        keys = None if n_draws is None else self._keys(random_state, n_draws)
+        check_count(
+            "n_draws", n_draws, high=max(MOST_VALUES // (table.n_rows * table.n_columns), 1)
+        )
+        keys = None if n_draws is None else self._keys(random_state, int(n_draws))
         return fit.impute(X, table, keys, thread_count(self.n_jobs))
 
     def density(

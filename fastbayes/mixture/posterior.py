@@ -124,7 +124,7 @@ class MixturePosterior:
 def _positions(rows: Any, n_rows: int) -> NDArray[np.intp]:
     try:
         positions = np.arange(n_rows)[slice(None) if rows is None else rows]
-    except IndexError as error:
+    except (IndexError, OverflowError) as error:
         raise ValueError(f"rows must select among the {n_rows} training rows: {error}") from None
     if np.ndim(positions) != 1 or len(positions) == 0:
         raise ValueError(f"rows must list at least one row; got {rows!r}.")

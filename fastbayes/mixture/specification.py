@@ -26,12 +26,6 @@ def _check_concentration(name: str, value: Any, optional: bool) -> None:
         )
 
 
-def _check_limit(name: str, value: Any) -> None:
-    check_count(name, value)
-    if value is not None and value > MOST_COMPONENTS:
-        raise ValueError(f"{name} is limited to {MOST_COMPONENTS:,}; None leaves it open.")
-
-
 @dataclass(frozen=True)
 class Sticks:
     """The weights of a Dirichlet or Pitman-Yor process. A call makes one chain's prior."""
@@ -44,7 +38,7 @@ class Sticks:
 
     def __post_init__(self) -> None:
         _check_concentration("alpha", self.alpha, optional=True)
-        _check_limit("truncation", self.truncation)
+        check_count("truncation", self.truncation, high=MOST_COMPONENTS)
         if not isinstance(self.discount, Real) or not 0 <= self.discount < 1:
             raise ValueError(f"discount must be at least 0 and below 1; got {self.discount!r}.")
 
@@ -65,7 +59,7 @@ class Dirichlet:
     truncation: ClassVar[None] = None
 
     def __post_init__(self) -> None:
-        _check_limit("n_components", self.n_components)
+        check_count("n_components", self.n_components, high=MOST_COMPONENTS)
         _check_concentration("weight_concentration", self.concentration, optional=False)
 
     def __call__(self) -> WeightPrior:

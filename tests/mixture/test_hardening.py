@@ -25,7 +25,7 @@ SHARED = {
     "clusters": st.sampled_from(["auto", "modes", "components", 3]),
     "screen": st.sampled_from(["auto", True, False, 1.5]),
     "n_chains": counts,
-    "n_warmup": counts.filter(lambda count: count != 2**63),
+    "n_warmup": counts,
     "n_draws": counts,
     "n_jobs": counts,
     "max_time": numbers,
