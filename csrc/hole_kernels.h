@@ -35,27 +35,14 @@ static uint32_t FB(rows_with_holes)(const double *columns, int d) {
     return mask;
 }
 
-FB_INLINE vec FB(across)(const double *const *records, ptrdiff_t at) {
-#if FB_LANES == 8
-    return (vec){records[0][at], records[1][at], records[2][at], records[3][at],
-                 records[4][at], records[5][at], records[6][at], records[7][at]};
-#elif FB_LANES == 4
-    return (vec){records[0][at], records[1][at], records[2][at], records[3][at]};
-#elif FB_LANES == 2
-    return (vec){records[0][at], records[1][at]};
-#else
-    return records[0][at];
-#endif
-}
-
 /* The precision is a whole d x d matrix. `lower` has room for the whitener. */
 static void FB(means_and_precisions)(const double *const *ellipses, int d, vec *restrict mean,
                                      vec *restrict precision, vec *restrict lower) {
     const int stride = fb_padded(d);
     for (int i = 0; i < d; i++) {
-        vec rest = FB(across)(ellipses, FB_PAD + i), *line = lower + AT(i, 0);
+        vec rest = vacross(ellipses, FB_PAD + i), *line = lower + AT(i, 0);
         for (int j = 0; j <= i; j++)
-            line[j] = FB(across)(ellipses, FB_PAD + (i + 1) * stride + j);
+            line[j] = vacross(ellipses, FB_PAD + (i + 1) * stride + j);
         for (int j = 0; j < i; j++)
             rest -= line[j] * mean[j];
         /* A draw from a very wide prior can have a precision that underflows. */
@@ -104,9 +91,9 @@ FB_INLINE vec FB(quadratic)(const vec *precision, int d, const vec *e) {
     return 2.0 * half;
 }
 
-/* det P_mm = mantissas 2^exponents, so that one logarithm serves for all its pivots. */
 typedef struct {
-    vec q, mantissas, exponents;
+    vec q;
+    vproduct det; /* of P_mm */
 } FB(marginal);
 
 /* `order` lists the m missing columns. */
@@ -128,7 +115,7 @@ FB_INLINE FB(marginal) FB(eliminate)(const double *row, int d, const int32_t *or
             block[AT(a, b)] = precision[i * d + order[b]];
     }
     last[m] = q;
-    vec mantissas = vsplat(1.0), exponents = vsplat(0.0);
+    vproduct det = {vsplat(1.0), vsplat(0.0)};
     for (int a = 0; a < m; a++) {
         const vec pivot = vmax(block[AT(a, a)], 1e-15 * precision[order[a] * (d + 1)]);
         const vec inverse = 1.0 / pivot;
@@ -137,10 +124,9 @@ FB_INLINE FB(marginal) FB(eliminate)(const double *row, int d, const int32_t *or
             for (int j = a + 1; j <= i; j++)
                 block[AT(i, j)] -= factor * block[AT(j, a)];
         }
-        mantissas *= vfrom_bits((vbits(pivot) & 0x000FFFFFFFFFFFFFu) | 0x3FF0000000000000u);
-        exponents += vfrom_bits((vbits(pivot) >> 52) | 0x4330000000000000u) - (0x1p52 + 1023);
+        vmultiply(&det, pivot);
     }
-    return (FB(marginal)){vmax(last[m], vsplat(0.0)), mantissas, exponents};
+    return (FB(marginal)){vmax(last[m], vsplat(0.0)), det};
 }
 
 /* Rewrites the scores of the rows in the mask. The scratch is aligned to a vector, and holds
@@ -169,12 +155,10 @@ static void FB(score_with_holes)(const fb_tile *tile, int d, uint32_t mask,
         for (int r = tile->count; r < FB_TILE; r++)
             scores[k * FB_TILE + r] = 0.0;
     for (int first = 0; first < count && n_listed; first += FB_LANES) {
-        const int n_lanes = count - first < FB_LANES ? count - first : FB_LANES;
         const double *group[FB_LANES];
-        for (int lane = 0; lane < FB_LANES; lane++)
-            group[lane] = ellipses[first + (lane < n_lanes ? lane : 0)];
+        const int n_lanes = vgroup(ellipses + first, count - first, group);
         FB(means_and_precisions)(group, d, mean, precision, block);
-#define FIELD(name) FB(across)(group, offsetof(fb_ellipse, name) / sizeof(double))
+#define FIELD(name) vacross(group, offsetof(fb_ellipse, name) / sizeof(double))
         const vec offset = FIELD(offset), slope = FIELD(slope), curvature = FIELD(curvature);
 #undef FIELD
         const vec log_width = vlog(3.14159265358979323846 / (student ? curvature : -slope));
@@ -196,8 +180,7 @@ static void FB(score_with_holes)(const fb_tile *tile, int d, uint32_t mask,
                 if (student)
                     height -= vlog_rising(-slope - half, vsplat(half), 1);
             }
-            const vec q = found[at].q;
-            const vec log_det = vlog(found[at].mantissas) + 0.6931471805599453 * found[at].exponents;
+            const vec q = found[at].q, log_det = vlog_of(found[at].det);
             const vec shape = student ? (slope + half) * vlog(1.0 + curvature * q) : slope * q;
             vstore(lanes, height - 0.5 * log_det + shape);
             for (int lane = 0; lane < n_lanes; lane++)

@@ -3,7 +3,48 @@
 #define vlog1p FB(vlog1p)
 #define vstirling FB(vstirling)
 #define vlog_rising FB(vlog_rising)
+#define vgroup FB(vgroup)
+#define vacross FB(vacross)
+#define vproduct FB(vproduct)
+#define vmultiply FB(vmultiply)
+#define vlog_of FB(vlog_of)
 #endif
+
+/* Lists a record for each lane, the first again if there are too few. Returns how many are real. */
+FB_INLINE int vgroup(const double *const *records, int count, const double **group) {
+    for (int lane = 0; lane < FB_LANES; lane++)
+        group[lane] = records[lane < count ? lane : 0];
+    return count < FB_LANES ? count : FB_LANES;
+}
+
+/* One value of each record of a group. */
+FB_INLINE vec vacross(const double *const *records, int64_t at) {
+#if FB_LANES == 8
+    return (vec){records[0][at], records[1][at], records[2][at], records[3][at],
+                 records[4][at], records[5][at], records[6][at], records[7][at]};
+#elif FB_LANES == 4
+    return (vec){records[0][at], records[1][at], records[2][at], records[3][at]};
+#elif FB_LANES == 2
+    return (vec){records[0][at], records[1][at]};
+#else
+    return records[0][at];
+#endif
+}
+
+/* mantissa 2^exponent, so that one logarithm serves for any number of positive factors. */
+typedef struct {
+    vec mantissa, exponent;
+} vproduct;
+
+FB_INLINE void vmultiply(vproduct *product, vec factor) {
+    const vec_bits word = vbits(product->mantissa * factor);
+    product->mantissa = vfrom_bits((word & 0x000FFFFFFFFFFFFFu) | 0x3FF0000000000000u);
+    product->exponent += vfrom_bits((word >> 52) | 0x4330000000000000u) - (0x1p52 + 1023);
+}
+
+FB_INLINE vec vlog_of(vproduct product) {
+    return vlog(product.mantissa) + 0.6931471805599453 * product.exponent;
+}
 
 /* log(1 + x) for x >= 0; the second term returns what rounding took from 1 + x. */
 FB_INLINE vec vlog1p(vec x) {

@@ -27,14 +27,13 @@ from ..inference.fingerprint import (
     fingerprint_of_codes,
     fingerprint_of_table,
 )
+from ..rows.cells import MOST_COPIED_ROWS
 from ..rows.table import Floats, Table
 from ..rows.validation import read_table
-from ._odds import ClassDensities, normalise
+from ._odds import Part, likeliest, probabilities
 from .gibbs import sampled_densities
 from .tallies import Batch, Densities, Tally
-from .targets import read_labels, read_weights
-
-CHUNK_CELLS = 1 << 14
+from .targets import is_text, read_labels, read_weights
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):
@@ -101,12 +100,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         table = read_table(draft, X, reset=first, **per_row)
         found, labels = read_labels(y, table.n_rows)
         weights = read_weights(weights, table.n_rows)
-        data = None
-        if weights is None:
-            # An array is digested along its rows, which is faster than by columns.
-            plain = type(X) is np.ndarray and X.dtype.kind in "biuf"
-            columns = (fingerprint(X) if plain else fingerprint_of_table(table)).columns
-            data = Fingerprint(columns + fingerprint_of_codes(labels, found).columns)
+        data = _fingerprint(X, table, labels, found) if weights is None else None
         if first:
             draft._start(table, found[:0], data)
         elif not all(self._tallies):
@@ -117,14 +111,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         else:
             draft._data = data and self._data and self._data + data
         draft._admit(found, classes)
-        places = np.searchsorted(draft.classes_, found).astype(np.int32)
-        draft._add(Batch(table, places[labels], len(draft.classes_), weights))
+        places = draft.classes_.searchsorted(found).astype(np.int32)
+        draft._add(Batch(table, places.take(labels), len(draft.classes_), weights))
         self.__dict__ = draft.__dict__
         return self
 
     def _start(self, table: Table, no_classes: NDArray[Any], data: Fingerprint | None) -> None:
         family = resolve_family(self.family, Gaussian("diag"))
-        self._groups = [Group(tuple(range(table.n_columns)), family, self.prior)]
+        self._groups = [Group(table.positions, family, self.prior)]
         if isinstance(family, Automatic):
             self._groups = family.groups(table, self.prior)
         parts = zip(self._groups, self._tables(table), strict=True)
@@ -136,33 +130,41 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         for name in set(table.per_row) - {group.family.per_row for group in self._groups}:
             raise ValueError(f"{name} was given, but no column's family has a use for it.")
         for group in self._groups:
-            whole = group.columns == tuple(range(table.n_columns))
-            yield table if whole else table.select(group.columns, group.family.per_row)
+            yield table.select(group.columns, group.family.per_row)
 
     def _admit(self, found: NDArray[Any], given: Any) -> None:
         """Make room for new classes."""
-        if given is not None and not self._closed:
-            known, self._closed = np.union1d(self.classes_, given), True
-        else:
-            known = self.classes_
-        if given is not None and not np.array_equal(np.unique(given), known):
-            raise ValueError(f"classes must list the same classes as before: {known.tolist()}.")
-        for label in np.setdiff1d(found, known)[:1].tolist() if self._closed else ():
-            raise ValueError(f"y holds {label!r}, which is not among classes.")
-        if len(known) and (known.dtype.kind in "OUS") != (found.dtype.kind in "OUS"):
-            raise ValueError("y must hold labels of one kind, text or numbers, in every batch.")
-        classes = np.union1d(known, found)
+        known = self.classes_
+        if given is not None:
+            given = read_labels(given, np.size(given), "classes")[0]
+        kinds = {is_text(each) for each in (known, found, given) if each is not None and len(each)}
+        if len(kinds) > 1:
+            raise ValueError("y and classes must always hold one kind of label: text or numbers.")
+        if given is not None:
+            lost = set(known.tolist()) - set(given.tolist())
+            if lost or (self._closed and len(given) > len(known)):
+                raise ValueError(f"classes must list the same classes as before: {known.tolist()}.")
+            known, self._closed = given, True
+        new = set(found.tolist()) - set(known.tolist())
+        if new and self._closed:
+            raise ValueError(f"y holds {min(new)!r}, which is not among classes.")
+        classes = known if not new else np.union1d(known, found) if len(known) else found
+        if classes is self.classes_:
+            return
         places, counts = np.searchsorted(classes, self.classes_), np.zeros(len(classes))
         counts[places] = self.class_count_
         self.classes_, self.class_count_ = classes, counts
         self._tallies = [each and each.with_classes(places, len(classes)) for each in self._tallies]
 
     def _add(self, batch: Batch) -> None:
-        self.class_count_ += np.bincount(batch.labels, batch.weights, batch.n_classes)
+        added = np.bincount(batch.labels, batch.weights, batch.n_classes)
+        self.class_count_ = self.class_count_ + added
         self.class_prior_ = self._class_probabilities()
         self._densities: list[Densities | None] = []
+        self._tallies = list(self._tallies)
         for at, table in enumerate(self._tables(batch.table)):
-            own, tally = replace(batch, table=table), self._tallies[at]
+            own = batch if table is batch.table else replace(batch, table=table)
+            tally = self._tallies[at]
             if tally is None:
                 self._densities.append(sampled_densities(self._groups[at], own))
             else:
@@ -184,47 +186,26 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             )
         return given / given.sum()
 
-    def _scored(self, X: Any, **per_row: Any) -> tuple[int, Iterator[tuple[slice, Floats]]]:
-        """Return the number of rows, and their log odds in chunks."""
-        check_is_fitted(self)
+    def _evidence(self, X: Any, **per_row: Any) -> tuple[list[Part], int, Floats]:
+        """Return what each group of columns says, the number of rows, and the log prior."""
+        check_is_fitted(self, "classes_")
         table = read_table(self, X, reset=False, **per_row)
-        parts = [
-            ClassDensities(each.model.kernel(), each.model.rows(own), each.predictives)
-            for each, own in zip(self._densities, self._tables(table), strict=True)
-            if each is not None
-        ]
-        size = max(CHUNK_CELLS // len(self.classes_), 32)
-        log_prior = np.tile(np.log(self.class_prior_), (min(size, table.n_rows), 1))
-
-        def chunks() -> Iterator[tuple[slice, Floats]]:
-            for first in range(0, table.n_rows, size):
-                scores = log_prior[: table.n_rows - first].copy()
-                for part in parts:
-                    part.add(first, scores)
-                yield slice(first, first + size), scores
-
-        return table.n_rows, chunks()
-
-    def _probabilities(self, X: Any, logs: bool, **per_row: Any) -> Floats:
-        n_rows, chunks = self._scored(X, **per_row)
-        result = np.empty((n_rows, len(self.classes_)))
-        for at, scores in chunks:
-            normalise(scores, logs)
-            result[at] = scores
-        return result
+        pairs = zip(self._densities, self._tables(table), strict=True)
+        parts = [each.of(own) for each, own in pairs if each is not None]
+        return parts, table.n_rows, np.log(self.class_prior_)
 
     def predict(self, X: Any, *, sd: Any = None, trials: Any = None) -> NDArray[Any]:
         """Return each row's likeliest class."""
-        _, chunks = self._scored(X, sd=sd, trials=trials)
-        return self.classes_[np.concatenate([scores.argmax(axis=1) for _, scores in chunks])]
+        places = likeliest(*self._evidence(X, sd=sd, trials=trials))
+        return self.classes_.take(places)
 
     def predict_proba(self, X: Any, *, sd: Any = None, trials: Any = None) -> Floats:
-        """Return each row's probability of each class."""
-        return self._probabilities(X, False, sd=sd, trials=trials)
+        """Return each row's probability of each class, in the order of ``classes_``."""
+        return probabilities(*self._evidence(X, sd=sd, trials=trials), False)
 
     def predict_log_proba(self, X: Any, *, sd: Any = None, trials: Any = None) -> Floats:
         """Return the logs of ``predict_proba``, which stay finite."""
-        return self._probabilities(X, True, sd=sd, trials=trials)
+        return probabilities(*self._evidence(X, sd=sd, trials=trials), True)
 
     def log_evidence(self) -> Estimate:
         """Return log p(X, y), in closed form."""
@@ -255,3 +236,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _fingerprint(X: Any, table: Table, labels: NDArray[np.intp], classes: Any) -> Fingerprint:
+    """A matrix is digested along its rows, which is faster than by columns."""
+    if type(X) is np.ndarray and X.dtype.kind in "biuf":
+        cells = fingerprint(X)
+    elif table.sparse is None and not table.categories and table.n_rows <= MOST_COPIED_ROWS:
+        cells = fingerprint(table.read(slice(None)))
+    else:
+        cells = fingerprint_of_table(table)
+    return Fingerprint(cells.columns + fingerprint_of_codes(labels, classes).columns)

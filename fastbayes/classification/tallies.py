@@ -21,9 +21,10 @@ from ..families.gaussian import Gaussian
 from ..rows.labels import positions, union
 from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table
+from ._odds import ClassDensities, Part, Scored
+from .presence import is_presence, presence_scores, presence_statistics
 
 PRIOR_DOF = 4.0
-LOG_STRENGTHS = np.linspace(-6, 6, 49)  # about the usual one
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Densities:
     predictives: Floats
     log_evidence: float | None
 
+    def of(self, table: Table) -> Part:
+        if is_presence(self.model, table):
+            return Scored(presence_scores(self.model, table, self.predictives[:, 0]))
+        return ClassDensities(self.model.kernel(), self.model.rows(table), self.predictives)
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -59,39 +65,46 @@ class Tally:
         """Return an empty tally, or None if this family's posterior has no closed form."""
         family, default = group.family, group.prior is None
         table = table.dense() if isinstance(family, Categorical) else table
+        grows = default and isinstance(family, Categorical) and family.categories is None
+        model: Model
         if default and _is_diagonal(family, table):
             zeros = np.zeros(table.n_columns)
-            model: Model = AxesModel(Scaling.of_all(zeros), False, zeros)
-        elif default and isinstance(family, Categorical) and family.categories is None:
+            model = AxesModel(Scaling.of_all(zeros), False, zeros)
+        elif grows:
             model = CategoricalModel.uniform([levels_of(table, j) for j in range(table.n_columns)])
-            return cls(model, np.zeros((0, model.kernel().stats_size)), True, True)
         else:
             model, _ = family.prepare(table, group.prior)
-            default = default and isinstance(model, CountModel)
-            kernel = model.kernel(model.rows(table))
-            if not kernel.collapsible or (model.learns_shared and not default):
-                return None
-        return cls(model, np.zeros((0, model.kernel().stats_size)), default, False)
+            if not isinstance(model, CountModel):
+                default = False
+                if model.learns_shared or not model.kernel(model.rows(table)).collapsible:
+                    return None
+        return cls(model, np.zeros((0, model.kernel().stats_size)), default, grows)
 
     def with_classes(self, places: NDArray[np.intp], n_classes: int) -> "Tally":
         """Move each class's line to its place among more classes."""
+        if n_classes == len(self.stats):
+            return self
         stats = np.zeros((n_classes, self.stats.shape[1]))
         stats[places] = self.stats
         return replace(self, stats=stats)
 
     def plus(self, batch: Batch) -> "Tally":
-        tally = self._widened(batch.table) if self.stats[:, 0].any() else self
-        rows = tally.model.rows(batch.table)
-        kernel = tally.model.kernel(rows if batch.table.n_missing.any() else None)
+        is_first = not self.stats[:, 0].any()
+        tally, table = self if is_first else self._widened(batch.table), batch.table
+        given, jacobian = (batch.labels, batch.n_classes, batch.weights), tally.log_jacobian
+        if is_presence(tally.model, table):
+            stats = tally.stats + presence_statistics(tally.model, table, *given)
+            return replace(tally, stats=stats)
+        rows = tally.model.rows(table)
+        kernel = tally.model.kernel(rows if table.n_missing.any() else None)
         if kernel.has_latents:
             raise ValueError("partial_fit cannot take missing cells under a full covariance.")
-        added = records.statistics(kernel, rows, batch.labels, batch.n_classes, batch.weights)
-        pairs = zip(tally.stats, added, strict=True)
-        stats = np.vstack([records.pooled(kernel, np.array(pair)) for pair in pairs])
-        repeats = np.broadcast_to(1.0 if batch.weights is None else batch.weights, rows.count)
-        jacobians = rows.log_jacobians()
-        jacobian = np.sum(repeats * jacobians) if np.any(jacobians) else 0.0
-        return replace(tally, stats=stats, log_jacobian=tally.log_jacobian + jacobian)
+        stats = records.statistics(kernel, rows, *given)
+        if np.count_nonzero(jacobians := rows.log_jacobians()):
+            repeats = np.ones(rows.count) if batch.weights is None else batch.weights
+            jacobian += np.sum(repeats * jacobians)
+        stats = stats if is_first else records.merged(kernel, tally.stats, stats)
+        return Tally(tally.model, stats, tally.default, tally.grows, jacobian)
 
     def _widened(self, table: Table) -> "Tally":
         if not isinstance(self.model, CategoricalModel):
@@ -136,12 +149,9 @@ def _is_diagonal(family: Any, table: Table) -> bool:
 
 def _with_likeliest_strength(model: CountModel, stats: Floats) -> Model:
     model = model.centred(records.pooled(model.kernel(), stats)[0])
-    kernel, usual, heights = model.kernel(), np.log(model.strength), []
+    kernel = model.kernel()
     assert isinstance(kernel, CountKernel)
-    for step in LOG_STRENGTHS:
-        kernel.load_shared(usual + step)
-        heights.append(kernel.log_posteriors(stats))
-    return replace(model, strength=np.exp(usual + LOG_STRENGTHS[np.argmax(heights, axis=0)]))
+    return replace(model, strength=kernel.likeliest_strengths(stats))
 
 
 def _standardised(model: Model, stats: Floats) -> tuple[Model, Floats, float] | None:
@@ -150,24 +160,25 @@ def _standardised(model: Model, stats: Floats) -> tuple[Model, Floats, float] | 
     its units, and their log Jacobian."""
     d = len(model.scaling.kept)
     pooled = records.pooled(model.kernel(), stats)
-    lines = np.vstack([stats, pooled])[:, HEADER:].reshape(len(stats) + 1, 4, -1)[..., :d]
+    lines = np.concatenate([stats, pooled])[:, HEADER:].reshape(len(stats) + 1, 4, -1)[..., :d]
     weights, origins, sums, squares = lines.swapaxes(0, 1)
     shifts = sums / np.where(weights > 0, weights, 1.0)
     scatters = np.maximum(squares - shifts * sums, 0.0)
-    kept, dropped = np.flatnonzero(scatters[-1] > 0), np.flatnonzero(scatters[-1] <= 0)
+    varies, centre = scatters[-1] > 0, origins[-1] + shifts[-1]
+    kept, dropped = varies.nonzero()[0], (~varies).nonzero()[0]
     if len(kept) == 0:
         return None
-    centre, n_seen = origins[-1] + shifts[-1], weights[-1, kept]
-    sd = np.sqrt(scatters[-1, kept] / n_seen)
+    means = origins - centre + shifts
+    if len(dropped):
+        weights, means, scatters = weights[:, kept], means[:, kept], scatters[:, kept]
+    n_seen, d = weights[-1], len(kept)
+    sd = np.sqrt(scatters[-1] / n_seen)
+    moved = np.zeros((len(stats), 4, d + -d % HEADER))
+    moved[:, 0, :d], moved[:, 1, :d] = weights[:-1], means[:-1] / sd
+    moved[:, 3, :d] = scatters[:-1] / sd / sd
     # One row's worth of the total variance keeps this positive.
-    within = (scatters[:-1, kept].sum(axis=0) / sd**2 + 1) / (n_seen + 1)
-    scaling = Scaling(
-        kept, centre[kept], sd, dropped, centre[dropped], np.zeros((len(kept), len(dropped)))
-    )
-    standard = AxesModel(scaling, False, np.zeros(len(kept)), PRIOR_DOF * within, within, PRIOR_DOF)
-    moved = np.zeros((len(stats), 4, len(kept) + -len(kept) % HEADER))
-    moved[:, 0, : len(kept)] = weights[:-1, kept]
-    moved[:, 1, : len(kept)] = (origins - centre + shifts)[:-1, kept] / sd
-    moved[:, 3, : len(kept)] = scatters[:-1, kept] / sd**2
-    stats = np.hstack([stats[:, :HEADER], moved.reshape(len(stats), -1)])
+    within = (moved[:, 3, :d].sum(axis=0) + 1) / (n_seen + 1)
+    scaling = Scaling(kept, centre[kept], sd, dropped, centre[dropped], np.zeros((d, len(dropped))))
+    standard = AxesModel(scaling, False, np.zeros(d), PRIOR_DOF * within, within, PRIOR_DOF)
+    stats = np.concatenate([stats[:, :HEADER], moved.reshape(len(stats), -1)], axis=1)
     return standard, stats, -float(n_seen @ np.log(sd))

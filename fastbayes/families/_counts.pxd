@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t
 
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._special cimport log_gamma
-from fastbayes.core._tile cimport Record
+from fastbayes.core._tile cimport Record, Tile
 from fastbayes.families._kernel cimport Kernel
 
 
@@ -31,8 +31,23 @@ ctypedef struct Tally:
     double count
     double log_base
 
+# A run of cells, each with a setting such as its trials, and room for what `read` finds in them.
+ctypedef struct Cells:
+    int length
+    const double *values
+    const double *settings
+    double *first
+    double *second
+    double *log_base
+
+
+cdef double LOG_FACTORIALS[N_FACTORIALS]
 
 cdef const CountKernels *count_kernels() noexcept nogil
+
+
+cdef inline double log_factorial(double x) noexcept nogil:
+    return LOG_FACTORIALS[<int>x] if 0 <= x < N_FACTORIALS else log_gamma(x + 1.0)
 
 
 cdef class CountKernel(Kernel):
@@ -41,10 +56,12 @@ cdef class CountKernel(Kernel):
     cdef int n_groups
     cdef Buffer _usual
     cdef Buffer _marginals
-    cdef double _log_factorials[N_FACTORIALS]
+    cdef bint per_row
+    cdef const double[::1] settings
 
+    cdef int _use_pairs(self, settings, bint per_row) except -1
+    cdef void read(self, Cells cells) noexcept nogil
+    cdef Cells _read_row(self, Tile *tile, int row) noexcept nogil
+    cdef double *_lay_out(self, Tile *tile) noexcept nogil
     cdef void _add_marginals(self, Record stats, double *groups) noexcept nogil
     cdef void _log_posteriors(self, Record *stats, int count, double *groups) noexcept nogil
-
-    cdef inline double log_factorial(self, double x) noexcept nogil:
-        return self._log_factorials[<int>x] if x < N_FACTORIALS else log_gamma(x + 1.0)

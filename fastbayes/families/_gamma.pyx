@@ -11,14 +11,13 @@ predictive  such coefficients, and after all of them the posterior's shape and r
 """
 
 from libc.math cimport exp, fmin, isnan, log, log1p
-from libc.string cimport memset
 
 import numpy as np
 
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._random cimport Stream, exponential, log_gamma_variate, poisson
 from fastbayes.core._tile cimport PAD, TILE, Record, Tile, padded
-from fastbayes.families._counts cimport CountKernel, Tally
+from fastbayes.families._counts cimport Cells, CountKernel, log_factorial
 from fastbayes.families._logs cimport Product, log_of, multiply_rising
 
 ctypedef struct Pair:
@@ -35,11 +34,11 @@ cdef class GammaKernel(CountKernel):
     cdef Buffer shapes
     cdef Buffer _work
 
-    def __init__(self, rates, strength, bint learned):
+    def __init__(self, rates, strength, bint learned, settings=0.0):
         cdef int j, d = len(rates)
         super().__init__(strength, learned)
         self.rates = np.array(rates, dtype=float)
-        self.n_columns, self.score_cost, self.scratch_size = d, 2 * d, (2 * d + 1) * TILE
+        self._use_pairs(settings, False)
         self.stats_size = self.parameters_size = PAD + padded(2 * d)
         self.predictive_size = self.seat_size = PAD + padded(4 * d)
         self.shapes, self._work = Buffer(padded(d)), Buffer(padded(d))
@@ -58,10 +57,6 @@ cdef class GammaKernel(CountKernel):
 
     cdef inline Pair *_posteriors(self, Record predictive) noexcept nogil:
         return _pairs(predictive) + self.n_columns
-
-    cdef double *_lay_out(self, Tile *tile) noexcept nogil:
-        """Fill the scratch with a pair of lines per column, and return the line of log_base."""
-        return NULL
 
     cdef void _add_marginals(self, Record stats, double *groups) noexcept nogil:
         cdef const Pair *seen = _pairs(stats)
@@ -87,41 +82,15 @@ cdef class GammaKernel(CountKernel):
             log_rate = log_gamma_variate(stream, posterior.events) - log(posterior.exposure)
             _pairs(parameters)[j] = Pair(log_rate, -exp(log_rate))
 
-    cdef void score(self, Tile *tile, Record *parameters, int count, double *out) noexcept nogil:
-        cdef const double *base = self._lay_out(tile)
-        self.ops.linear(tile.scratch, 2 * self.n_columns, base, parameters, PAD, count, out)
-
 
 cdef class PoissonKernel(GammaKernel):
     """The predictive is negative binomial."""
 
-    cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil:
-        cdef const double *cells = tile.rows + row * tile.stride
-        cdef double log_base = 0.0
-        cdef int j
-        for j in range(self.n_columns):
-            if not isnan(cells[j]):
-                _pairs(stats)[j].events += sign * cells[j]
-                _pairs(stats)[j].exposure += sign
-                log_base -= self.log_factorial(cells[j])
-        (<Tally *>stats).count += sign
-        (<Tally *>stats).log_base += sign * log_base
-
-    cdef double *_lay_out(self, Tile *tile) noexcept nogil:
-        cdef double *line = tile.scratch
-        cdef double *base = line + 2 * self.n_columns * TILE
-        cdef double cell
-        cdef int j, row
-        memset(base, 0, TILE * sizeof(double))
-        for j in range(self.n_columns):
-            for row in range(TILE):
-                cell = tile.columns[j * TILE + row]
-                line[row] = cell if cell > 0 else 0.0
-                line[TILE + row] = 1.0 if cell == cell else 0.0
-            for row in range(tile.count):
-                base[row] -= self.log_factorial(line[row])
-            line += 2 * TILE
-        return base
+    cdef void read(self, Cells cells) noexcept nogil:
+        cdef int at
+        for at in range(cells.length):
+            cells.first[at], cells.second[at] = cells.values[at], 1.0
+            cells.log_base[at] = -log_factorial(cells.values[at])
 
     cdef void predict(self, Record stats, Record parameters, double *predictive) noexcept nogil:
         cdef Pair posterior
@@ -155,7 +124,7 @@ cdef class PoissonKernel(GammaKernel):
                 rest = self._posterior(Pair(rest.events - cells[j], rest.exposure - 1.0), j)
                 multiply_rising(&product, rest.events, cells[j])
                 product.log -= (
-                    self.log_factorial(cells[j]) + cells[j] * log1p(rest.exposure)
+                    log_factorial(cells[j]) + cells[j] * log1p(rest.exposure)
                     + rest.events * log1p(1.0 / rest.exposure)
                 )
         return log_of(&product)
@@ -182,36 +151,13 @@ cdef class PoissonKernel(GammaKernel):
 
 
 cdef class ExponentialKernel(GammaKernel):
-    """The predictive is Lomax. A cell counts as at least `shortest`."""
+    """The predictive is Lomax. A cell counts as at least its column's setting."""
 
-    cdef const double[::1] shortest
-
-    def __init__(self, rates, strength, bint learned, shortest):
-        super().__init__(rates, strength, learned)
-        self.shortest = np.array(shortest, dtype=float)
-
-    cdef void add_row(self, Tile *tile, int row, double sign, double *stats) noexcept nogil:
-        cdef const double *cells = tile.rows + row * tile.stride
-        cdef int j
-        stats[0] += sign
-        for j in range(self.n_columns):
-            if not isnan(cells[j]):
-                _pairs(stats)[j].events += sign
-                _pairs(stats)[j].exposure += sign * max(cells[j], self.shortest[j])
-
-    cdef double *_lay_out(self, Tile *tile) noexcept nogil:
-        cdef double *line = tile.scratch
-        cdef double cell, shortest
-        cdef int j, row
-        for j in range(self.n_columns):
-            shortest = self.shortest[j]
-            for row in range(TILE):
-                cell = tile.columns[j * TILE + row]
-                line[row] = 1.0 if cell == cell else 0.0
-                line[TILE + row] = line[row] * (cell if cell > shortest else shortest)
-            line += 2 * TILE
-        memset(line, 0, TILE * sizeof(double))
-        return line
+    cdef void read(self, Cells cells) noexcept nogil:
+        cdef int at
+        for at in range(cells.length):
+            cells.first[at], cells.log_base[at] = 1.0, 0.0
+            cells.second[at] = max(cells.values[at], cells.settings[at])
 
     cdef void predict(self, Record stats, Record parameters, double *predictive) noexcept nogil:
         cdef Pair posterior
@@ -241,7 +187,7 @@ cdef class ExponentialKernel(GammaKernel):
         cdef int j
         for j in range(self.n_columns):
             if not isnan(cells[j]):
-                wait, rest = max(cells[j], self.shortest[j]), _pairs(stats)[j]
+                wait, rest = max(cells[j], self.settings[j]), _pairs(stats)[j]
                 rest = self._posterior(Pair(rest.events - 1.0, rest.exposure - wait), j)
                 total += log(rest.events / rest.exposure)
                 total -= (rest.events + 1.0) * log1p(wait / rest.exposure)

@@ -21,7 +21,7 @@ cdef const double[:, ::1] _lines(records, int size):
 
 cdef const int32_t[::1] _labels(labels, Py_ssize_t length, Py_ssize_t count):
     labels = np.ascontiguousarray(labels, dtype=np.int32)
-    if labels.shape != (length,) or (length and not 0 <= labels.min() <= labels.max() < count):
+    if labels.shape != (length,) or (length and labels.view(np.uint32).max() >= count):
         raise ValueError(f"Expected {length} labels below {count}.")
     return labels
 
@@ -77,6 +77,19 @@ def pooled(Kernel kernel, stats):
     for k in range(lines.shape[0]):
         if lines[k, 0] > 0:
             kernel.merge(&out[0, 0], &lines[k, 0])
+    return result
+
+
+def merged(Kernel kernel, first, second):
+    """Return the statistics of two tables together, line by line."""
+    result = np.array(_lines(first, kernel.stats_size))
+    cdef double[:, ::1] out = result
+    cdef const double[:, ::1] lines = _lines(second, kernel.stats_size)
+    if lines.shape[0] != out.shape[0]:
+        raise ValueError(f"Expected {out.shape[0]} records.")
+    for k in range(lines.shape[0]):
+        if lines[k, 0] > 0:
+            kernel.merge(&out[k, 0], &lines[k, 0])
     return result
 
 

@@ -47,7 +47,7 @@ class Automatic(Family):
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, NDArray[np.int64] | None]:
         groups = self.groups(table, prior)
-        if len(groups) == 1 and groups[0].columns == tuple(range(table.n_columns)):
+        if len(groups) == 1 and groups[0].columns == table.positions:
             return groups[0].family.prepare(table, groups[0].prior)
         parts, copies = [], False
         for group in groups:
@@ -60,6 +60,8 @@ class Automatic(Family):
         return MixedModel.of(parts), first_occurrences(table.dense()) if copies else None
 
     def groups(self, table: Table, prior: Any) -> list[Group]:
+        if table.sparse is not None and not self.given:
+            return [Group(table.positions, Multinomial(), prior)]
         by_column = isinstance(prior, Mapping) and bool(prior) and set(prior) <= set(self.given)
         priors = prior if by_column else {}
         joined: dict[Any, tuple[list[int], Family, Any]] = {}
@@ -94,7 +96,7 @@ class Automatic(Family):
             return [(columns, Multinomial())] if columns else []
         names = {j for j in columns if j in table.categories and _holds_names(table, j)}
         numbers = [j for j in columns if j not in names]
-        for j in numbers:
+        for j in numbers if table.whole.any() else ():
             _refuse_numbered_rows(table, j)
         d = len(numbers)
         full = d <= min(

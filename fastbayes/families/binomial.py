@@ -1,20 +1,17 @@
 """The Bernoulli and binomial families."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..rows._source import Rows
-from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table
-from ._dirichlet import BinomialKernel
+from ._beta import BinomialKernel
 from ._kernel import Kernel
-from .base import HEADER, Family, Model, refuse_per_row
-from .counts import LARGEST_COUNT, PADDING, CountModel, check_range
-from .explicit import beta_prior
-
-USUAL_STRENGTH = 2.0
+from .base import Family, Model, refuse_per_row
+from .beta import BetaModel, beta_fields
+from .counts import LARGEST_COUNT, check_range
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +45,7 @@ class Binomial(Family):
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
         own = None if self.trials is None else _checked_trials(self.trials)
-        return _model("binomial", table.numeric(), prior, own), None
+        return _model("binomial", table, prior, own), None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +63,15 @@ class Bernoulli(Family):
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
         refuse_per_row(table)
-        return _model("Bernoulli", table.numeric(), prior, np.ones((1, 1))), None
+        return _model("Bernoulli", table, prior, np.ones((1, 1))), None
 
 
 @dataclass(frozen=True)
-class BinomialModel(CountModel):
-    """``shares`` has the prior mean of (p, 1 - p) for each column. ``trials`` is the family's own,
-    if it has one, and ``usual_trials`` is what results assume in each column."""
+class BinomialModel(BetaModel):
+    """``trials`` is the family's own, if it has one, and ``usual_trials`` is what results assume
+    in each column."""
 
     name: str
-    shares: Floats
     trials: Floats | None
     usual_trials: Floats
     per_row: bool
@@ -90,44 +86,20 @@ class BinomialModel(CountModel):
 
     def _kernel(self) -> Kernel:
         return BinomialKernel(
-            self.shares.ravel(), self.strength, self.learned, self.usual_trials, self.per_row
+            self.shares, self.strength, self.learned, self.usual_trials, self.per_row
         )
-
-    def centred(self, pooled: Floats) -> CountModel:
-        weights = np.column_stack(list(self.totals(pooled).values())) + PADDING
-        return replace(self, shares=weights / weights.sum(axis=1, keepdims=True))
-
-    def totals(self, stats: Floats) -> dict[str, Floats]:
-        counts = stats[..., HEADER : HEADER + self.shares.size]
-        return {"successes": counts[..., ::2], "failures": counts[..., 1::2]}
-
-    def posterior(self, stats: Floats) -> dict[str, Floats]:
-        successes, failures = self.totals(stats).values()
-        a, b = self.strength * self.shares.T
-        return {"a": a + successes, "b": b + failures}
-
-    def parameters(self, records: Floats) -> dict[str, Floats]:
-        return {"p": np.exp(records[..., HEADER : HEADER + self.shares.size : 2])}
 
     def describe(self) -> str:
         return self._phrase(self.name, "beta")
 
 
 def _model(name: str, table: Table, prior: Any, own: Floats | None) -> BinomialModel:
-    d = table.n_columns
+    table = table.numeric() if table.categories else table
     trials = _trials_of(table, own, name)
     per_row = "trials" in table.per_row or len(trials) > 1
-    usual = np.full(d, np.ceil(np.median(trials, axis=0)))
-    if prior is None:
-        tried = table.n_seen * trials.mean(axis=0)
-        weights = np.column_stack([table.total, np.maximum(tried - table.total, 0)]) + PADDING
-        strength = np.full(d, USUAL_STRENGTH)
-    else:
-        weights = beta_prior(prior, d)
-        strength = weights.sum(axis=1)
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    scaling = Scaling.of_all(np.zeros(d))
-    return BinomialModel(scaling, strength, prior is None, name, shares, own, usual, per_row)
+    usual = np.full(table.n_columns, np.ceil(np.median(trials, axis=0)) if per_row else trials[0])
+    failures = np.maximum(table.n_seen * trials.mean(axis=0) - table.total, 0)
+    return BinomialModel(*beta_fields(prior, table.total, failures), name, own, usual, per_row)
 
 
 def _checked_trials(trials: Any) -> Floats:
@@ -154,7 +126,7 @@ def _trials_of(table: Table, own: Floats | None, name: str) -> Floats:
             "columns; pass trials= for these rows."
         )
     check_range(table, name, trials.max(axis=0))
-    for j, column in enumerate(table.columns if len(trials) > 1 else ()):
+    for j, column in enumerate(table.dense().columns if len(trials) > 1 else ()):
         for row in np.flatnonzero(column > trials[:, j % trials.shape[1]])[:1]:
             raise ValueError(
                 f"Column {table.names[j]!r} has more successes than trials in row {row}."

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..rows._source import Rows
 from ..rows.labels import Labels, as_labels, as_number, positions, recode
 from ..rows.scaling import Scaling
-from ..rows.table import Floats, Table, spread_sample
-from ._dirichlet import CategoricalKernel
+from ..rows.table import Floats, Table
+from ._categorical import CategoricalKernel
 from ._kernel import Kernel
 from ._records import statistics
 from .base import HEADER, Family, Model, refuse_per_row
@@ -20,6 +20,7 @@ from .explicit import dirichlet_prior
 
 USUAL_STRENGTH = 2.0
 MOST_CATEGORIES = 100_000
+SAMPLE_SIZE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Categorical(Family):
         weights = None if prior is None else dirichlet_prior(prior)
         levels = tuple(self._levels(table, j, weights) for j in range(table.n_columns))
         if weights is not None:
-            return CategoricalModel.of(levels, [weights] * len(levels)), None
+            return CategoricalModel.of(levels, np.tile(weights, len(levels))), None
         model = CategoricalModel.uniform(levels)
         return model.centred(statistics(model.kernel(), model.rows(table))[0]), None
 
@@ -84,19 +85,25 @@ def levels_of(table: Table, j: int) -> Labels:
     if j in table.categories:
         found = table.categories[j]
     else:
-        found = np.unique(column[spread_sample(len(column), 1000)])
-        span = table.high[j] - table.low[j] + 1
-        if not (table.whole[j] and np.count_nonzero(found == found) == span):
-            found = np.unique(column)
-        found = found[found == found].astype(np.float64)
-        if table.whole[j] and np.abs(found).max(initial=0) < 2.0**53:
-            found = found.astype(np.int64)
+        found = _distinct_numbers(column, table.low[j], table.high[j], bool(table.whole[j]))
     if len(found) > MOST_CATEGORIES:
         raise ValueError(
             f"Column {table.names[j]!r} has {len(found):,} categories; the limit is "
             f"{MOST_CATEGORIES:,}. Drop it, or group its rare values."
         )
     return found
+
+
+def _distinct_numbers(column: NDArray[Any], low: float, high: float, whole: bool) -> Labels:
+    """They are integers if they can be. A sample may show that they fill their whole range."""
+    whole = whole and -(2.0**53) < low <= high < 2.0**53
+    if whole and high - low < SAMPLE_SIZE:
+        sample = column[:: len(column) // SAMPLE_SIZE + 1]
+        counts = np.bincount((sample[sample == sample] - low).astype(np.intp))
+        if np.count_nonzero(counts) == high - low + 1:
+            return np.arange(int(low), int(high) + 1)
+    found = np.unique(column)
+    return found[found == found].astype(np.int64 if whole else np.float64)
 
 
 @dataclass(frozen=True)
@@ -109,22 +116,23 @@ class CategoricalModel(CountModel):
     unseen: Floats
 
     @classmethod
-    def of(cls, labels: tuple[Labels, ...], weights: list[Floats]) -> "CategoricalModel":
-        """The model with these Dirichlet weights in each column."""
-        strength = np.array([part.sum() for part in weights])
-        shares = np.concatenate([part / part.sum() for part in weights])
-        unseen = np.array([part.min() for part in weights]) / strength
-        return cls(Scaling.of_all(np.zeros(len(shares))), strength, False, labels, shares, unseen)
+    def of(cls, labels: tuple[Labels, ...], weights: Floats) -> "CategoricalModel":
+        """The model with these Dirichlet weights, end to end."""
+        sizes = np.array([len(each) for each in labels])
+        starts = sizes.cumsum() - sizes
+        strength = np.add.reduceat(weights, starts)
+        shares, unseen = weights / strength.repeat(sizes), np.minimum.reduceat(weights, starts)
+        scaling = Scaling.of_all(np.zeros(len(shares)))
+        return cls(scaling, strength, False, labels, shares, unseen / strength)
 
     @classmethod
     def uniform(cls, labels: Sequence[Labels]) -> "CategoricalModel":
         labels = tuple(each if len(each) else np.arange(1) for each in labels)
-        return cls.of(labels, [np.ones(len(each)) for each in labels])
+        return cls.of(labels, np.ones(sum(map(len, labels))))
 
     def centred(self, pooled: Floats) -> "CategoricalModel":
-        weights = self.split(self.totals(pooled)["counts"] + PADDING)
-        model = self.of(self.labels, weights)
-        usual = np.full(len(weights), USUAL_STRENGTH)
+        model = self.of(self.labels, self.totals(pooled)["counts"] + PADDING)
+        usual = np.full(len(self.labels), USUAL_STRENGTH)
         return replace(model, strength=usual, learned=True, unseen=PADDING / model.strength)
 
     @property
@@ -168,11 +176,12 @@ def _codes(table: Table, j: int, levels: Labels) -> tuple[NDArray[Any], float]:
     """Return a column that holds first + the position among the levels, and first."""
     column = table.columns[j]
     if j in table.categories:
+        if table.categories[j].tolist() == levels.tolist():
+            return column, 0.0
         found = positions(table.categories[j], levels)
-        same = np.array_equal(found, np.arange(len(found)))
-        return (column if same else recode(column, found, np.float32)), 0.0
-    if levels.dtype.kind == "i" and (np.diff(levels) == 1).all():
-        return column, float(levels[0])
+        return recode(column, found, np.float32), 0.0
+    if levels.dtype.kind == "i" and levels.item(-1) - levels.item(0) == len(levels) - 1:
+        return column, levels.item(0)
     numbers: NDArray[Any] = np.array(
         [as_number(level) for level in levels.tolist()], dtype=np.float64
     )

@@ -45,14 +45,14 @@ class CountModel(Model):
 
 def check_range(table: Table, family: str, high: Floats | float, whole: bool = True) -> None:
     """Refuse, by column name, values that the family cannot have produced."""
-    highs = np.broadcast_to(high, table.n_columns)
-    for j in np.flatnonzero((table.low < 0) | (table.high > highs)):
+    for j in ((table.low < 0) | (table.high > high)).nonzero()[0]:
+        highs = np.broadcast_to(high, table.n_columns)
         value = table.low[j] if table.low[j] < 0 else table.high[j]
         raise ValueError(
             f"Column {table.names[j]!r} holds {value:g}, but {family} values lie between 0 and "
             f"{highs[j]:g}. Correct it, or choose another family."
         )
-    for j in np.flatnonzero(~table.whole) if whole else ():
+    for j in (~table.whole).nonzero()[0] if whole else ():
         raise ValueError(
             f"Column {table.names[j]!r} holds fractions, but {family} values are whole numbers. "
             "Correct it, or choose another family."

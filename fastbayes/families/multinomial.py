@@ -4,17 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..rows._source import Rows
+from ..rows._sparse import compress
 from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table
-from ._dirichlet import MultinomialKernel
 from ._kernel import Kernel
+from ._multinomial import MultinomialKernel, bags
 from .base import HEADER, Family, Model, refuse_per_row
 from .counts import LARGEST_COUNT, PADDING, CountModel, check_range
 from .explicit import dirichlet_prior
 
-CHUNK_CELLS = 1 << 20
 MOST_OUTCOMES = 2**24
 
 
@@ -53,21 +54,9 @@ class MultinomialModel(CountModel):
     usual_trials: float
 
     def rows(self, table: Table) -> Rows:
-        """The columns are the fields of a Bag in _dirichlet.pyx."""
-        from scipy.special import gammaln
-
         refuse_per_row(table)
-        matrix = _compressed(_checked(table))
-        outcomes = np.ascontiguousarray(matrix.indices, dtype=np.int32)
-        counts = np.ascontiguousarray(matrix.data, dtype=np.float64)
-        starts, lengths = matrix.indptr[:-1].astype(np.float64), np.diff(matrix.indptr)
-        trials = _row_sums(counts, matrix.indptr)
-        log_factorials, others = np.zeros_like(counts), np.flatnonzero(counts != 1)
-        log_factorials[others] = gammaln(counts[others] + 1)
-        log_base = gammaln(trials + 1) - _row_sums(log_factorials, matrix.indptr)
-        addresses = [values.ctypes.data + starts * values.itemsize for values in (outcomes, counts)]
-        columns = [*addresses, lengths.astype(np.float64), trials, log_base]
-        return Rows(columns, owner=(outcomes, counts))
+        arrays = zip(_compressed(_checked(table)), (np.int64, np.int32, np.float64), strict=True)
+        return bags(*(np.require(values, dtype, ["C", "A"]) for values, dtype in arrays))
 
     def _kernel(self) -> Kernel:
         return MultinomialKernel(self.shares, self.strength, self.learned, self.usual_trials)
@@ -97,31 +86,20 @@ def _checked(table: Table) -> Table:
     return table
 
 
-def _compressed(table: Table) -> Any:
-    """Return a CSR matrix, in which a missing row is one without trials."""
-    from scipy import sparse
-
-    matrix = table.sparse
-    if matrix is None:
-        step = max(CHUNK_CELLS // table.n_columns, 1)
-        chunks = (table.read(slice(at, at + step)) for at in range(0, table.n_rows, step))
-        matrix = sparse.vstack([sparse.csr_array(chunk) for chunk in chunks], format="csr")
+def _compressed(table: Table) -> tuple[NDArray[Any], NDArray[Any], Floats]:
+    """Return the arrays of a CSR matrix, in which a missing row is one without trials."""
+    if (matrix := table.sparse) is None:
+        starts, outcomes, counts = compress(Rows(table.columns))
+    else:
+        starts, outcomes, counts = matrix.indptr, matrix.indices, matrix.data
     if table.n_missing.any():
-        holes = np.isnan(matrix.data)
-        n_holes = _row_sums(holes.astype(np.float64), matrix.indptr)
-        for row in np.flatnonzero((n_holes > 0) & (n_holes < table.n_columns))[:1]:
-            start = matrix.indptr[row]
-            name = table.names[matrix.indices[start + holes[start:].argmax()]]
+        holes = np.flatnonzero(np.isnan(counts[: starts[-1]]))
+        rows = np.searchsorted(starts, holes, "right") - 1
+        for at in np.flatnonzero(np.bincount(rows)[rows] < table.n_columns)[:1]:
             raise ValueError(
-                f"Column {name!r} is missing in row {row}, so the total that the multinomial "
-                'family takes as given is unknown. Use family="poisson", or fill it in.'
+                f"Column {table.names[outcomes[holes[at]]]!r} is missing in row {rows[at]}, so the "
+                "total that the multinomial family takes as given is unknown. Use "
+                'family="poisson", or fill it in.'
             )
-        matrix = matrix.copy()
-        matrix.data[holes] = 0.0
-    return matrix
-
-
-def _row_sums(values: Floats, pointers: Any) -> Floats:
-    sums, filled = np.zeros(len(pointers) - 1), np.flatnonzero(np.diff(pointers))
-    sums[filled] = np.add.reduceat(values[: pointers[-1]], pointers[filled])
-    return sums
+        counts = np.nan_to_num(counts)
+    return starts, outcomes, counts

@@ -22,6 +22,7 @@ from .predictive import Labels, Predictive
 from .specification import Specification
 
 MOST_COPIED_CELLS = 1 << 20
+IMPUTATION_ERROR = 0.05  # the Monte Carlo error of a mean, in standard deviations of its cell
 
 
 def is_small(table: Table) -> bool:
@@ -88,17 +89,22 @@ class MixturePosterior:
         table = table.dense()
         rows, gappy = self.model.rows(table), rows_with_holes(table)
 
-        def complete(draw: int | None, key: int) -> Any:
+        def complete(draws: Any, key: int | None) -> Any:
             cells = np.empty((0, table.n_columns))
             if len(gappy):
-                cells = self.predictive.fill(rows.take(gappy), n_threads, draw, key)
+                cells = self.predictive.fill(rows.take(gappy), n_threads, draws, key)
             return filled(X, table, gappy, cells)
 
+        total = self.predictive.n_draws
         if keys is None:
-            return complete(None, 0)
+            # One draw's mean errs by about sqrt(coefficients / rows) of a cell's own sd.
+            n_coefficients = len(self.predictive.records) / total * len(self.model.scaling.kept)
+            needed = np.ceil(n_coefficients / self.n_fitted_rows / IMPUTATION_ERROR**2)
+            count = int(min(max(needed, 2), total))
+            return complete(np.arange(count) * total // count, None)
         # Consecutive copies come from draws that lie far apart.
-        step = max(int(self.predictive.unseen.sum()) // len(keys), 1)
-        copies = [complete(number * step, key) for number, key in enumerate(keys)]
+        step = max(total // len(keys), 1)
+        copies = [complete(number * step % total, key) for number, key in enumerate(keys)]
         return np.array(copies) if isinstance(copies[0], np.ndarray) else copies
 
     def density(self, rows: Rows, level: float, n_threads: int) -> tuple[Floats, Floats, Floats]:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..families import _records as records
 from ..families._kernel import Kernel
@@ -51,6 +51,10 @@ class Predictive:
     @property
     def n_clusters(self) -> int:
         return self.shares.shape[1]
+
+    @property
+    def n_draws(self) -> int:
+        return int(self.unseen.sum())
 
     def with_clusters(self, order: NDArray[np.intp]) -> "Predictive":
         """Keep these clusters, in this order."""
@@ -101,19 +105,20 @@ class Predictive:
         return labels
 
     def fill(
-        self, rows: Rows, n_threads: int, draw: int | None = None, key: int = 0
+        self, rows: Rows, n_threads: int, draws: ArrayLike, key: int | None = None
     ) -> NDArray[Any]:
-        """Return rows of the user's cells in which the missing ones are means, or else are drawn
-        from the terms of one draw. The others are undefined."""
-        lines: NDArray[np.intp] = np.cumsum(self.unseen) - self.unseen
-        used = slice(None) if draw is None else lines == draw % self.unseen.sum()
+        """Return rows of the user's cells in which the missing ones are their means under the
+        terms of these draws, or with a key are drawn. The others are undefined."""
+        chosen = np.zeros(self.n_draws, bool)
+        chosen[np.asarray(draws)] = True
+        used = chosen[np.cumsum(self.unseen) - self.unseen]
         kernel, parts = self.model.kernel(), {}
 
         def complete(at: slice) -> None:
             # Means use the kernel's own work space, so each task has a kernel.
             terms = Terms(self.model.kernel(), self.records[used], self.log_weights[used])
             out = np.zeros((at.stop - at.start, kernel.n_columns))
-            terms.fill(rows, at.start, out, None if draw is None else key)
+            terms.fill(rows, at.start, out, key)
             parts[at.start] = self.model.decode(out)
 
         self._in_chunks(rows, n_threads, complete)

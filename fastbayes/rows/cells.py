@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .labels import Labels, as_labels, recode, sort_order
+from .labels import TRUTH_VALUES, Labels, as_labels, recode, sort_order
 from .table import Table
 
 # The values, and the labels if the values are positions among them.
 Column = tuple[NDArray[Any], Labels | None]
 
 MOST_COPIED_ROWS = 4096  # up to here a copy is quicker than the calls that would avoid it
-TRUTH_VALUES = (False, True)
 TEMPORAL = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
@@ -41,6 +40,9 @@ def table_of_cells(cells: NDArray[Any], **per_row: Any) -> Table:
     """Take a matrix of any type."""
     if _is_plain_number(cells.dtype):
         return Table.from_columns(tuple(_floats(cells).T), **per_row)
+    if cells.dtype.kind == "b":
+        labels = dict.fromkeys(range(cells.shape[1]), TRUTH_VALUES)
+        return Table.from_columns(tuple(_floats(cells).T), None, labels, **per_row)
     return _table([_vector(j, column) for j, column in enumerate(cells.T)], None, per_row)
 
 
@@ -100,7 +102,7 @@ def _vector(name: Any, cells: NDArray[Any]) -> Column:
     if cells.dtype.kind in "iuf":
         return _floats(cells), None
     if cells.dtype.kind == "b":
-        return cells.astype(np.float32), as_labels(TRUTH_VALUES)
+        return cells.astype(np.float32), TRUTH_VALUES
     if cells.dtype.kind in "Mm":
         raise _temporal(name)
     if cells.dtype.kind == "c":
@@ -123,7 +125,7 @@ def _coded(name: Any, codes: NDArray[Any], found: list[Any], keep_order: bool = 
         raise _temporal(name)
     if len(labels) and all(isinstance(label, bool | np.bool_) for label in labels):
         values[present] = labels
-        return recode(codes, values, np.float32), as_labels(TRUTH_VALUES)
+        return recode(codes, values, np.float32), TRUTH_VALUES
     if not any(isinstance(label, str | bytes) for label in labels):
         values[present] = _numbers(name, labels)
         return recode(codes, values), None

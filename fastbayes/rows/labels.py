@@ -14,6 +14,10 @@ def as_labels(values: Sequence[Any]) -> Labels:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
+TRUTH_VALUES = as_labels([False, True])
+TRUTH_VALUES.flags.writeable = False
+
+
 def as_number(label: Any) -> float | None:
     """Return the number that a label is or spells, if any."""
     try:
@@ -47,6 +51,8 @@ def recode(codes: NDArray[Any], values: ArrayLike, dtype: Any = np.float64) -> N
 
 def union(levels: Labels, labels: Labels) -> Labels:
     """Return the levels themselves if they hold every label, or else both, sorted."""
+    if set(labels.tolist()) <= set(levels.tolist()):
+        return levels
     new = labels[positions(labels, levels) == len(levels)]
     both = np.concatenate([levels, new])
     return both[sort_order(both)] if len(new) else levels

@@ -1,14 +1,16 @@
 """A user's data as named columns, checked and still in the user's own memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._source import Rows
-from .labels import Labels, numbers_of, recode
+from ._sparse import survey
+from .labels import TRUTH_VALUES, Labels, numbers_of, recode
 
 Floats = NDArray[np.float64]
 
@@ -45,7 +47,7 @@ class Table:
         **per_row: Any,
     ) -> "Table":
         """Take float32 or float64 vectors, and refuse infinity by column name."""
-        names = tuple(range(len(columns)) if names is None else names)
+        names = _numbers(len(columns)) if names is None else tuple(names)
         low, high, total, n_missing, fraction = Rows(columns).survey()
         return cls(
             tuple(columns), names, low, high, total, n_missing.astype(np.int64), fraction == 0,
@@ -56,20 +58,18 @@ class Table:
     def from_sparse(cls, matrix: Any, **per_row: Any) -> "Table":
         """Take a SciPy sparse matrix of float64."""
         matrix = matrix.tocsr()
-        matrix.check_format()
-        if not matrix.has_canonical_format:
+        d, starts = matrix.shape[1], matrix.indptr.astype(matrix.indices.dtype, copy=False)
+        found = survey(starts, matrix.indices, np.require(matrix.data, requirements="A"), d)
+        if found is None:
             matrix = matrix.copy()
+            matrix.has_canonical_format = matrix.has_sorted_indices = False
             matrix.sum_duplicates()
-        d, seen = matrix.shape[1], ~np.isnan(matrix.data)
-        columns, values = matrix.indices[seen], matrix.data[seen]
-        low, high = np.zeros(d), np.zeros(d)
-        np.minimum.at(low, columns, values)
-        np.maximum.at(high, columns, values)
-        total = np.bincount(columns, values, d).astype(np.float64)
-        n_missing = np.bincount(matrix.indices[~seen], minlength=d)
-        whole = np.bincount(columns[values != np.rint(values)], minlength=d) == 0
-        names = tuple(range(d))
-        return cls((), names, low, high, total, n_missing, whole, _given(per_row), {}, matrix)
+            return cls.from_sparse(matrix, **per_row)
+        low, high, total, n_missing, fraction = found
+        return cls(
+            (), _numbers(d), low, high, total, n_missing.astype(np.int64), fraction == 0,
+            _given(per_row), {}, matrix,
+        )  # fmt: skip
 
     def __post_init__(self) -> None:
         if self.n_rows > MOST_ROWS:
@@ -90,11 +90,19 @@ class Table:
         return len(self.names)
 
     @property
+    def positions(self) -> tuple[int, ...]:
+        return _numbers(len(self.names))
+
+    @property
     def n_seen(self) -> NDArray[np.int64]:
         return self.n_rows - self.n_missing
 
     def select(self, columns: Sequence[int], per_row: str | None = None) -> "Table":
         """Return some columns, with the per-row value of this name."""
+        if (columns is self.positions or columns == self.positions) and {*self.per_row} <= {
+            per_row
+        }:
+            return self
         at = np.array(columns, np.intp)
         return Table(
             tuple(self.columns[j] for j in columns) if self.sparse is None else (),
@@ -129,6 +137,8 @@ class Table:
         """Return the table as dense numbers, and refuse text by column name."""
         if not self.categories:
             return self.dense()
+        if all(labels is TRUTH_VALUES for labels in self.categories.values()):
+            return replace(self, categories={})
         columns = list(self.columns)
         for j, labels in self.categories.items():
             columns[j] = recode(columns[j], numbers_of(self.names[j], labels))
@@ -137,6 +147,12 @@ class Table:
     def read(self, rows: NDArray[np.integer] | slice) -> Floats:
         """Return a float64 copy of some rows, with each column contiguous."""
         return np.array([column[rows] for column in self.columns], dtype=np.float64).T
+
+
+@lru_cache(maxsize=4)
+def _numbers(count: int) -> tuple[int, ...]:
+    """Counting out a vocabulary takes longer than scoring a few texts."""
+    return tuple(range(count))
 
 
 def _given(per_row: Mapping[str, Any]) -> dict[str, Any]:

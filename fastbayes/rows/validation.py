@@ -8,7 +8,8 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils.validation import check_array, validate_data
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from .cells import table_of_cells, table_of_frame
 from .table import Table
@@ -25,13 +26,34 @@ def read_table(estimator: Any, X: Any, *, reset: bool, **per_row: Any) -> Table:
         return X
     if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
         table = table_of_frame(X, **per_row)
-        _match_columns(estimator, X, table.names, reset)
+        match_columns(estimator, X, table.names, reset)
         return table
     array = _as_matrix(estimator, X)
-    _match_columns(estimator, array, range(array.shape[1]), reset)
+    match_columns(estimator, array, range(array.shape[1]), reset)
     if isinstance(array, np.ndarray):
         return table_of_cells(array, **per_row)
     return Table.from_sparse(array.astype(np.float64, copy=False), **per_row)
+
+
+def read_target(y: Any, n_rows: int, name: str = "y") -> NDArray[Any]:
+    """Return one value for each row. A missing one is NaN, None or pandas' NA."""
+    if y is None:
+        raise ValueError(
+            f"The estimator requires {name} to be passed, but the target {name} is None."
+        )
+    if np.ma.is_masked(y):
+        raise ValueError(f"{name} has masked values. Drop those rows.")
+    try:
+        values = np.asarray(y)
+    except ValueError:
+        raise ValueError(f"{name} must hold one value in each row.") from None
+    if values.dtype.kind in "US" and isinstance(y, list | tuple) and len({*map(type, y)}) > 1:
+        values = np.asarray(y, dtype=object)  # NumPy would spell NaN and numbers as text
+    if values.ndim != 1 or values.dtype.kind == "c":
+        values = column_or_1d(values, warn=True)
+    if len(values) != n_rows or n_rows == 0:
+        raise ValueError(f"X has {n_rows} rows, but {name} has {len(values)}.")
+    return values
 
 
 def _as_matrix(estimator: Any, X: Any) -> Any:
@@ -63,7 +85,8 @@ def _as_matrix(estimator: Any, X: Any) -> Any:
     )
 
 
-def _match_columns(estimator: Any, X: Any, names: Any, reset: bool) -> None:
+def match_columns(estimator: Any, X: Any, names: Any, reset: bool) -> None:
+    """``names`` is a range for an array."""
     n_texts = 0 if isinstance(names, range) else sum(type(name) is str for name in names)
     if reset and n_texts in (0, len(names)):
         return _record_columns(estimator, names)

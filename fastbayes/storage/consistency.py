@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..families.base import Model
-from ..families.binomial import BinomialModel
+from ..families.beta import BetaModel
 from ..families.categorical import CategoricalModel
 from ..families.continuous import ContinuousModel
 from ..families.multinomial import MultinomialModel
@@ -31,7 +31,7 @@ def _shapes(model: Any, d: int) -> dict[str, tuple[int, ...]]:
         case CategoricalModel():
             n_groups, n_outcomes = len(model.labels), int(model.sizes.sum())
             return {"strength": (n_groups,), "unseen": (n_groups,), "shares": (n_outcomes,)}
-        case BinomialModel():
+        case BetaModel():
             return {"strength": (d,), "shares": (d, 2)}
         case MultinomialModel():
             return {"strength": (1,), "shares": (d,)}

@@ -146,6 +146,25 @@ def test_sparse_counts_equal_dense_ones():
     assert_allclose(fb.NaiveBayes().fit(sparse.csc_matrix(X), y).predict_proba(X), dense)
 
 
+@pytest.mark.parametrize("prior", [None, stats.beta(1, 2)])
+def test_sparse_truth_values_equal_dense_ones(prior):
+    _, X, y = tables.family_table("bernoulli", 200, d=5)
+    weights, ones = np.arange(200) % 3, sparse.csr_array(X)
+    dense = fb.NaiveBayes("bernoulli", prior).fit(X, y, weights)
+    model = fb.NaiveBayes("bernoulli", prior).fit(ones[:50], y[:50], weights[:50])
+    model.partial_fit(ones[50:], y[50:], sample_weight=weights[50:])
+    for cells in (X, ones):
+        assert_allclose(model.predict_log_proba(cells), dense.predict_log_proba(X), atol=1e-10)
+    assert_allclose(model.log_evidence().value, dense.log_evidence().value)
+    with pytest.raises(ValueError, match="holds 2"):
+        model.predict(2 * ones)
+
+
+def test_sparse_truth_values_are_not_written_out():
+    X, y = sparse.eye_array(20_000, format="csr")[np.arange(20_000) % 100], np.arange(20_000) % 2
+    assert fb.NaiveBayes("bernoulli").fit(X, y).score(X, y) == 1
+
+
 @pytest.mark.parametrize("family", ["student_t", *map(fb.families.Gaussian, ["full", "tied"])])
 def test_correlations_are_learned_by_sampling(family):
     rng, y = np.random.default_rng(0), np.arange(400) % 2

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from fastbayes.families._dirichlet import BinomialKernel, CategoricalKernel
+from fastbayes.families._beta import BinomialKernel
+from fastbayes.families._categorical import CategoricalKernel
 from fastbayes.families._gamma import ExponentialKernel, PoissonKernel
 from fastbayes.families._inverse_gamma import DiagonalKernel, SphericalKernel
 from fastbayes.families._product import ProductKernel

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,6 +8,7 @@ from scipy import sparse
 from fastbayes.families import _records as records
 from fastbayes.families._inverse_gamma import DiagonalKernel
 from fastbayes.rows._source import Rows
+from fastbayes.rows._sparse import compress
 from fastbayes.rows.table import Table
 
 tables = given(
@@ -46,3 +48,20 @@ def test_tiles_hold_the_scaled_cells_in_both_layouts(n, d, dtype, order):
     predictive = records.predictives(kernel, stats)
     assert_allclose(*(records.scores(kernel, each, predictive, True) for each in (rows, plain)))
     assert_allclose(rows.log_jacobians(), -(~np.isnan(scaled) @ np.log(scales)), atol=1e-12)
+
+
+@tables
+def test_compressing_keeps_every_cell(n, d, dtype, order):
+    X = cells(n, d, dtype, order) * (np.arange(n) > n // 2)[:, None]
+    starts, columns, values = compress(Rows(tuple(X.T)))
+    assert values.all()
+    assert_array_equal(sparse.csr_array((values, columns, starts), X.shape).toarray(), X)
+
+
+def test_sparse_cells_may_be_out_of_order_or_stored_twice():
+    matrix = sparse.csr_array(([1.0, 2.0, 0.5, 0.5], [2, 0, 1, 1], [0, 2, 4]), (2, 3))
+    table = Table.from_sparse(matrix)
+    assert table.high.tolist() == [2, 1, 1] and table.whole.all() and matrix.nnz == 4
+    matrix.indices[0] = 3
+    with pytest.raises(ValueError, match="no column 3"):
+        Table.from_sparse(matrix)
