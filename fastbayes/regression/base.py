@@ -16,7 +16,7 @@ from ..inference.estimate import Estimate
 from ..inference.row_mixtures import RowMixtures
 from ..inference.scatter import Scatter
 from ..inference.weights import Floats
-from ..rows.validation import _match_columns as match_columns
+from ..rows.validation import match_columns
 
 BLOCK_ROWS, BLOCK_CELLS = 2048, 2**16
 
