@@ -22,6 +22,7 @@ from .predictive import Labels, Predictive
 from .specification import Specification
 
 MOST_COPIED_CELLS = 1 << 20
+FEWEST_COEFFICIENTS = 40  # a smaller model can afford more draws than it needs
 IMPUTATION_ERROR = 0.05  # the Monte Carlo error of a mean, in standard deviations of its cell
 
 
@@ -99,8 +100,8 @@ class MixturePosterior:
         if keys is None:
             # One draw's mean errs by about sqrt(coefficients / rows) of a cell's own sd.
             n_coefficients = len(self.predictive.records) / total * len(self.model.scaling.kept)
-            needed = np.ceil(n_coefficients / self.n_fitted_rows / IMPUTATION_ERROR**2)
-            count = int(min(max(needed, 2), total))
+            variance = max(n_coefficients, FEWEST_COEFFICIENTS) / self.n_fitted_rows
+            count = int(min(max(np.ceil(variance / IMPUTATION_ERROR**2), 2), total))
             return complete(np.arange(count) * total // count, None)
         # Consecutive copies come from draws that lie far apart.
         step = max(total // len(keys), 1)
