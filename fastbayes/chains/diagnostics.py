@@ -7,23 +7,22 @@ passes no threshold; the one exception is that equal draws have a Monte Carlo er
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
 
-from ._diagnostics import autocorrelation_time, fold, normal_scores, sort_with_order
+from ._diagnostics import Spread, fold, normal_scores, score_table, sort_with_order
 
 Floats = NDArray[np.float64]
 
 MOST_RHAT = 1.01
 LEAST_ESS = 400
 FEWEST_DRAWS = 4
-MOST_DIRECT_LAGS = 256
-SLAB = 10_000
+
+_score_table = lru_cache(maxsize=2)(score_table)
 
 
 def rhat(x: ArrayLike) -> Any:
@@ -85,10 +84,15 @@ def _each_trace(x: ArrayLike, statistic: Callable[["Trace"], float]) -> Any:
     values = np.asarray(x)
     if values.ndim < 2:
         raise ValueError(f"x must have shape (chain, draw, ...); got {values.shape}.")
-    result = np.empty(values.shape[2:])
-    for index in np.ndindex(result.shape):
-        result[index] = statistic(Trace(values[:, :, *index]))
-    return result if result.ndim else float(result)
+    if values.ndim == 2:
+        return statistic(Trace(values))
+    scalars = values.reshape(*values.shape[:2], math.prod(values.shape[2:]))
+    return np.reshape([statistic(trace) for trace in traces(scalars)], values.shape[2:])
+
+
+def traces(values: NDArray[Any]) -> Iterator["Trace"]:
+    """Yield each scalar's trace, from shape (chain, draw, scalar)."""
+    return (Trace(values[:, :, column]) for column in range(values.shape[2]))
 
 
 class Trace:
@@ -100,8 +104,11 @@ class Trace:
         low, high = (self.values.min(), self.values.max()) if self.values.size else (0.0, math.nan)
         self.constant = bool(low == high)
         self.informative = n_draws >= FEWEST_DRAWS and -math.inf < low < high < math.inf
-        half = n_draws // 2
-        even = np.delete(self.values, half, axis=1) if n_draws % 2 else self.values
+        # In these units, squares neither overflow nor vanish.
+        self.unit = float(max(-low, high)) if -math.inf < low < high < math.inf else 1.0
+        half, even = n_draws // 2, self.values
+        if n_draws % 2:
+            even = np.concatenate([even[:, :half], even[:, half + 1 :]], axis=1)
         self.halves = even.reshape(2 * n_chains, half)
 
     def passes(self) -> bool:
@@ -113,100 +120,66 @@ class Trace:
     def rhat(self) -> float:
         if not self.informative:
             return math.nan
-        ordered, middle = self._sorted[0], self.halves.size // 2
-        folded = self._scores(*fold(*self._sorted, ordered[middle - 1 : middle + 1].mean()))
-        return float(np.fmax(_scale_reduction(self._bulk), _scale_reduction(folded)))
+        bulk, folded = self._bulk.scale_reduction(), self._folded_reduction
+        return folded if math.isnan(bulk) or folded > bulk else bulk
 
     def ess_bulk(self) -> float:
-        return _effective_size(self._bulk) if self.informative else math.nan
+        return self._bulk.effective_size() if self.informative else math.nan
 
     def ess_tail(self) -> float:
-        if not self.informative:
-            return math.nan
-        flat = self.values.ravel()
-        ordered = self._sorted[0] if self.halves.size == flat.size else np.sort(flat)
-        # Any cut between two neighbouring draws gives the same indicator as the lower one.
-        cuts = ordered[[int(level * (flat.size - 1)) for level in (0.05, 0.95)]]
-        return min(_effective_size((self.halves <= cut).astype(float)) for cut in cuts)
+        return self._tail_size if self.informative else math.nan
 
     def ess_mean(self) -> float:
-        return (
-            _effective_size(self.halves / np.abs(self.values).max())
-            if self.informative
-            else math.nan
-        )
+        return Spread(self.halves / self.unit).effective_size() if self.informative else math.nan
 
     def mcse_mean(self) -> float:
         if not self.informative:
             return 0.0 if self.constant and self.values.shape[1] >= FEWEST_DRAWS else math.nan
-        unit = np.abs(self.values).max()  # so that squares neither overflow nor vanish
-        sd = unit * np.std(self.values / unit, ddof=1)
-        return float(sd / math.sqrt(_effective_size(self.halves / unit)))
+        return self.moments[1] / math.sqrt(self.ess_mean())
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
+        """The mean and the standard deviation."""
+        if self.constant:
+            return float(self.values.flat[0]), 0.0
+        with np.errstate(all="ignore"):
+            scaled = self.values / self.unit
+            mean = scaled.sum() / scaled.size
+            scaled -= mean
+            variance = np.square(scaled, out=scaled).sum() / (scaled.size - 1)
+        return self.unit * float(mean), self.unit * math.sqrt(variance)
+
+    def quantile(self, level: float) -> float:
+        place, fraction = divmod(level * (self.values.size - 1), 1)
+        low, high = self._ordered.take([int(place), int(place) + 1], mode="clip").tolist()
+        return low if low == high else low * (1 - fraction) + high * fraction
 
     @cached_property
     def _sorted(self) -> tuple[Floats, NDArray[np.intp]]:
         return sort_with_order(self.halves.ravel())
 
     @cached_property
-    def _bulk(self) -> Floats:
-        return self._scores(*self._sorted)
+    def _ordered(self) -> Floats:
+        """Unlike the halves, this has the middle draw of an odd number."""
+        is_same = self.informative and self.halves.size == self.values.size
+        return self._sorted[0] if is_same else np.sort(self.values, axis=None)
 
-    def _scores(self, ordered: Floats, order: NDArray[np.intp]) -> Floats:
-        return normal_scores(ordered, order, _score_table(order.size)).reshape(self.halves.shape)
+    @cached_property
+    def _bulk(self) -> Spread:
+        return self._ranked(*self._sorted)
 
+    @cached_property
+    def _folded_reduction(self) -> float:
+        ordered, middle = self._sorted[0], self.halves.size // 2
+        median = ordered[middle - 1] / 2 + ordered[middle] / 2
+        return self._ranked(*fold(*self._sorted, median)).scale_reduction()
 
-@lru_cache(maxsize=2)
-def _score_table(size: int) -> Floats:
-    """Blom's normal scores of the ranks 1, 1.5, 2, ..., size."""
-    lower = ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4))
-    return np.concatenate([lower, -lower[-2::-1]])
+    @cached_property
+    def _tail_size(self) -> float:
+        # Any cut between two neighbouring draws gives the same indicator as the lower one.
+        cuts = (self._ordered[int(level * (self.values.size - 1))] for level in (0.05, 0.95))
+        return min(Spread((self.halves <= cut).astype(float)).effective_size() for cut in cuts)
 
-
-def _scale_reduction(chains: Floats) -> float:
-    n_draws = chains.shape[1]
-    means = chains.mean(axis=1)
-    if (chains[:, 0] == chains[:, -1]).all() and (chains == chains[:, :1]).all():
-        return math.inf if np.ptp(means) else math.nan
-    centred = chains - means[:, None]
-    within = _dot(centred, centred) / (chains.size - len(chains))
-    return math.sqrt(means.var(ddof=1) / within + (n_draws - 1) / n_draws)
-
-
-def _effective_size(chains: Floats) -> float:
-    n_chains, n_draws = chains.shape
-    means = chains.mean(axis=1)
-    centred = chains - means[:, None]
-    sums = [_dot(centred, centred)]
-    pooled = sums[0] / chains.size + means.var(ddof=1)
-    if pooled == 0:
-        return float(chains.size)
-    within = sums[0] / (n_chains * (n_draws - 1))
-
-    def time_from(lagged_sums: ArrayLike) -> float | None:
-        correlations = 1 - (within - np.asarray(lagged_sums) / chains.size) / pooled
-        return autocorrelation_time(correlations, n_draws)
-
-    # A chain that mixes well needs a few lags, and those cost far less than a transform.
-    time = None
-    while time is None and len(sums) < MOST_DIRECT_LAGS:
-        for lag in range(len(sums), min(len(sums) * 3 // 2 + 7, n_draws)):
-            sums.append(_dot(centred[:, lag:], centred[:, :-lag]))
-        time = time_from(sums)
-    if time is None:
-        time = time_from(lagged_products(centred))
-    assert time is not None
-    return chains.size / max(time, 1 / math.log10(chains.size))
-
-
-def _dot(first: Floats, second: Floats) -> float:
-    """In slabs too short for BLAS to wake its threads, which stall on a busy machine."""
-    slabs = (slice(start, start + SLAB) for start in range(0, first.shape[1], SLAB))
-    return sum(float(np.vecdot(first[:, slab], second[:, slab]).sum()) for slab in slabs)
-
-
-def lagged_products(centred: Floats) -> Floats:
-    """Return sum_t x[t] x[t + lag] for every lag, summed over the rows."""
-    length = centred.shape[-1]
-    padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(centred, padded)
-    return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=0), padded)[:length]
+    def _ranked(self, ordered: Floats, order: NDArray[np.intp]) -> Spread:
+        scores = normal_scores(ordered, order, _score_table(order.size))
+        return Spread(scores.reshape(self.halves.shape))

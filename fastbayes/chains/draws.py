@@ -1,14 +1,14 @@
 """The draws of several chains, by name, with their diagnostics."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import diagnostics
-from .diagnostics import Floats, Trace
+from .diagnostics import Floats, Trace, traces
 from .settings import check_choice
 
 
@@ -156,7 +156,7 @@ class Draws:
 
     def std(self) -> Floats:
         """Return the posterior standard deviation of each scalar."""
-        return self.flat.std(axis=0, ddof=min(1, len(self.flat) - 1))
+        return np.array([trace.moments[1] for trace in traces(self.array)])
 
     def ess(self, kind: Literal["bulk", "tail"] = "bulk") -> Floats:
         """Return the effective sample size of each scalar, over all chains."""
@@ -179,20 +179,17 @@ class Draws:
         A model with a rule of its own reports that verdict here.
         """
         if self._converged is None:
-            self._converged = self._passes()
+            self._converged = self._verdict(map(_passes, traces(self.array)))
         return self._converged
 
-    def _passes(self) -> bool:
+    def _verdict(self, passes: Iterable[bool | None]) -> bool:
+        """From whether each scalar passes, where None is one that never moved."""
+        wholes = (x in self._whole for x in self for _ in range(math.prod(self._shapes[x])))
         moved = False
-        for name in self:
-            columns = self.columns(name)
-            for column in range(columns.start, columns.stop):
-                trace = Trace(self.array[:, :, column])
-                if trace.constant and name in self._whole:
-                    continue
-                if not trace.passes():
-                    return False
-                moved = True
+        for whole, passed in zip(wholes, passes, strict=True):
+            if not (whole if passed is None else passed):
+                return False
+            moved |= passed is not None
         return moved
 
     def summary(self, level: float = 0.95) -> Text:
@@ -204,8 +201,12 @@ class Draws:
         levels = [(1 - level) / 2, 0.5, (1 + level) / 2]
         percents = [f"{100 * share:.4g}%" for share in levels]
         rows = [["", "mean", "sd", *percents, "mcse", "ess_bulk", "ess_tail", "rhat"]]
-        for column, label in enumerate(self.labels):
-            rows.append([label, *_summary_cells(Trace(self.array[:, :, column]), levels)])
+        passes = []
+        for label, trace in zip(self.labels, traces(self.array), strict=True):
+            rows.append([label, *_summary_cells(trace, levels)])
+            passes.append(_passes(trace))
+        if self._converged is None:
+            self._converged = self._verdict(passes)
         widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
         lines = [
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
@@ -231,14 +232,18 @@ class Draws:
         return f"<Draws: {self.n_chains} chains of {self.n_draws} draws of {', '.join(self)}>"
 
 
+def _passes(trace: Trace) -> bool | None:
+    return None if trace.constant else trace.passes()
+
+
 def _summary_cells(trace: Trace, levels: list[float]) -> list[str]:
-    with np.errstate(all="ignore"):
-        mean, sd = trace.values.mean(), trace.values.std(ddof=min(1, trace.values.size - 1))
-        quantiles = np.quantile(trace.values, levels)
-        # Locations show three digits of the spread, however far from zero they lie.
-        extra = np.nan_to_num(np.floor(np.log10(abs(mean))) - np.floor(np.log10(sd)), posinf=3)
-    digits = 3 + int(np.clip(extra, 0, 14))
-    mean_cell, *quantile_cells = (f"{value:.{digits}g}" for value in (mean, *quantiles))
+    (mean, sd), digits = trace.moments, 3
+    # Locations show three digits of the spread, however far from zero they lie.
+    if 0 < sd < abs(mean) < math.inf:
+        digits += min(14, math.floor(math.log10(abs(mean))) - math.floor(math.log10(sd)))
+    elif sd == 0:
+        digits = 6
+    mean_cell, *quantile_cells = (f"{x:.{digits}g}" for x in (mean, *map(trace.quantile, levels)))
     cells = [mean_cell, f"{sd:.3g}", *quantile_cells, f"{trace.mcse_mean():.2g}"]
     cells += [f"{trace.ess_bulk():.0f}", f"{trace.ess_tail():.0f}", f"{trace.rhat():.3f}"]
     return [cell.replace("nan", "-") for cell in cells]

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from scipy import LowLevelCallable
-
 from ._density import CompiledDensity, Density, PythonDensity, UnraisableHook, VectorizedDensity
 
 SIGNATURE = "double (int, double *, void *)"
@@ -23,9 +21,9 @@ def as_density(
     """
     args = tuple(args)
     library = type(function).__module__.partition(".")[0]
-    if library == "numba" and hasattr(function, "ctypes"):
-        function = LowLevelCallable(function.ctypes)
-    if isinstance(function, Density | LowLevelCallable):
+    is_cfunc = library == "numba" and hasattr(function, "ctypes")
+    is_low_level = isinstance(function, tuple) and hasattr(function, "user_data")
+    if is_cfunc or is_low_level or isinstance(function, Density):
         if args or vectorize:
             raise ValueError(
                 "args and vectorize do not apply to a C function; give it its data as user_data."
@@ -48,7 +46,10 @@ def _checked(density: Density, n_dims: int) -> Density:
     return density
 
 
-def _c(function: LowLevelCallable, n_dims: int) -> Density:
+def _c(given: Any, n_dims: int) -> Density:
+    from scipy import LowLevelCallable
+
+    function = given if isinstance(given, LowLevelCallable) else LowLevelCallable(given.ctypes)
     # ctypes calls a C int "long" where the two are the same size.
     accepted = (SIGNATURE, SIGNATURE.replace("int", "long" if sys.platform == "win32" else "int"))
     if function.signature.replace("double const", "double") not in accepted:

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+from scipy.special import ndtri
 
-from fastbayes.chains._diagnostics import sort_with_order
-from fastbayes.chains.diagnostics import ess_bulk, ess_tail, mcse_mean, rhat
+from fastbayes.chains._diagnostics import score_table, sort_with_order
+from fastbayes.chains.diagnostics import Trace, ess_bulk, ess_tail, mcse_mean, rhat
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:fastbayes")
 STATISTICS = (rhat, ess_bulk, ess_tail, mcse_mean)
@@ -86,3 +87,19 @@ def test_sorting_any_values(values):
 def test_sorting_values_that_differ_only_in_their_last_bits():
     values = np.append(0.0, 1 + 1e-14 * np.random.default_rng(0).normal(size=5000))
     np.testing.assert_array_equal(values[sort_with_order(values)[1]], np.sort(values))
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 1000, 300_000])
+def test_normal_scores_are_scipys(size):
+    expected = ndtri((np.arange(size) / 2 + 5 / 8) / (size + 1 / 4))
+    table = score_table(size)
+    np.testing.assert_allclose(table[:size], expected, atol=1e-13, rtol=0)
+    np.testing.assert_array_equal(table, -table[::-1])
+
+
+@given(st.integers(1, 3), st.integers(2, 30), st.floats(0, 1))
+def test_moments_and_quantiles_are_numpys(n_chains, n_draws, level):
+    x = autoregression(0.5, (n_chains, n_draws))
+    trace = Trace(x)
+    expected = x.mean(), x.std(ddof=1), np.quantile(x, level)
+    np.testing.assert_allclose([*trace.moments, trace.quantile(level)], expected, atol=1e-12)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...chains.diagnostics import Floats, lagged_products
+from ...chains._diagnostics import lagged_products
+from ...chains.diagnostics import Floats
 
 __all__ = ["AutocorrError", "function_1d", "integrated_time"]
 
