@@ -43,6 +43,9 @@ cdef enum:
 # Visits are scattered, so past this share of the rows a dense sweep is faster.
 cdef double LARGEST_SHARE = 0.45
 cdef double MARGIN = 1.4
+cdef double JUMP = 1.5  # times the tolerance
+# One atom with a wide tolerance might be near any row, and would have them all visited.
+cdef double WIDEST_SLOPE = 0.4
 
 cdef const ChoiceKernels *choice = choice_kernels()
 
@@ -135,6 +138,7 @@ cdef class Screen:
             if self.share > LARGEST_SHARE and not self.forced:
                 self.n_anchors, self.pause = 0, self.next_pause
                 self.next_pause = min(2 * self.next_pause, LONGEST_PAUSE)
+                memset(self._slacks.data, 0, self._slacks.size * sizeof(double))
                 return False
             self._build()
         self.key = key
@@ -161,7 +165,8 @@ cdef class Screen:
     # The reference point
 
     cdef bint _holds(self) noexcept nogil:
-        """An atom that nears its tolerance soon after a build gets more slack next time."""
+        """An atom that nears its tolerance soon after a build gets more slack next time, unless it
+        jumped, as a split makes it do. No slack would have held that."""
         cdef int at
         cdef Anchor *anchor
         cdef Drift drift, most
@@ -181,8 +186,9 @@ cdef class Screen:
             most = anchor.tolerance
             holds &= drift.slope <= most.slope and drift.offset <= most.offset
             if self.age < SHORT_LIFE and self.slack >= 1.0:
-                used = min(max(drift.slope / most.slope, drift.offset / most.offset), 2.0)
-                slacks[anchor.slot] = max(slacks[anchor.slot], MARGIN * used * anchor.slack)
+                used = max(drift.slope / most.slope, drift.offset / most.offset)
+                if used < JUMP:
+                    slacks[anchor.slot] = max(slacks[anchor.slot], MARGIN * used * anchor.slack)
         return holds
 
     cdef int _choose_reference(self, Stream *stream) except -1 nogil:
@@ -214,7 +220,7 @@ cdef class Screen:
                 drift = self.kernel.drift(reference, trial)
                 most = Drift(max(most.slope, drift.slope), max(most.offset, drift.offset))
             most.offset += 4.0 / sqrt(self.components.count(slot) + 1.0)
-            factor = max(self.slack, self._slacks.data[slot])
+            factor = max(self.slack, min(self._slacks.data[slot], WIDEST_SLOPE / most.slope))
             drift = self.kernel.drift(reference, self.components.parameters(slot))
             most.slope = max(factor * most.slope, drift.slope)
             most.offset = max(factor * most.offset, drift.offset)
