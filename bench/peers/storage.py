@@ -7,10 +7,9 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from sklearn.linear_model import BayesianRidge
-from sklearn.mixture import BayesianGaussianMixture
 
 import fastbayes as fb
+from fastbayes.storage.atomic import replacing
 
 from ..measure import Row, best_time
 from ..workloads.mixtures import mix
@@ -21,9 +20,21 @@ def _pickle(value, path):
         pickle.dump(value, file, protocol=5)
 
 
+def _pickle_safely(value, path):
+    with replacing(path) as draft:
+        _pickle(value, draft)
+
+
 def _unpickle(path):
     with open(path, "rb") as file:
         return pickle.load(file)
+
+
+PEERS = {
+    "pickle": (_pickle, _unpickle),
+    "pickle, synced and renamed": (_pickle_safely, _unpickle),
+    "joblib": (joblib.dump, joblib.load),
+}
 
 
 def _times(dump, load, value):
@@ -33,24 +44,22 @@ def _times(dump, load, value):
         return 1e3 * saving, 1e3 * best_time(partial(load, path), 7), path.stat().st_size
 
 
-def _rows(case, model, peer=None):
+def _rows(case, model):
     *ours, size = _times(fb.save, fb.load, model)
-    peers = [("pickle", _pickle, _unpickle, model), ("joblib", joblib.dump, joblib.load, model)]
-    if peer is not None:
-        peers.append(("joblib of scikit-learn's", joblib.dump, joblib.load, peer))
-    for name, *how in peers:
-        *theirs, their_size = _times(*how)
+    for name, (dump, load) in PEERS.items():
+        *theirs, their_size = _times(dump, load, model)
         for verb, a, b in zip(("save", "load"), ours, theirs, strict=True):
             yield Row(f"{verb} {case}", name, a, b, "ms", f"{size:,} and {their_size:,} bytes")
 
 
-def files():
+def wide():
     X = mix(1000, 4, 5).X
-    lines = [kind().fit(X[:, 1:], X[:, 0]) for kind in (fb.BayesianLinearRegression, BayesianRidge)]
-    yield from _rows("a regression", *lines)
-    peer = BayesianGaussianMixture(n_components=10, max_iter=500, random_state=0).fit(X)
-    yield from _rows("a mixture", fb.DirichletProcessMixture(random_state=0).fit(X), peer)
-    yield from _rows("draws", fb.Draws(np.random.default_rng(0).normal(size=(4, 100_000, 32))))
+    yield from _rows("a regression", fb.BayesianLinearRegression().fit(X[:, 1:], X[:, 0]))
+    for n in (100, 10_000, 1_000_000):
+        model = fb.DirichletProcessMixture(random_state=0).fit(mix(n, 5, 4).X)
+        yield from _rows(f"a mixture of {n:,}", model)
+    for n in (100, 10_000, 1_000_000):
+        yield from _rows(f"{n:,} draws", fb.Draws(np.random.default_rng(0).random((4, n // 4, 12))))
 
 
-CASES = {"files": files}
+CASES = {"wide": wide}
