@@ -166,10 +166,10 @@ cdef class EllipticalKernel(Kernel):
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         cdef const Ellipse *ellipse = <const Ellipse *>predictive
         cdef int j, d = self.n_columns
-        cdef double log_square, width = sqrt(ellipse.spread)
+        cdef double square, width = sqrt(ellipse.spread)
         if self.student_predictive:
-            log_square = M_LN2 + log_gamma_variate(stream, -ellipse.slope - 0.5 * d)
-            width = exp(-0.5 * fmax(log_square, -200.0)) / sqrt(ellipse.curvature)
+            square = fmax(2.0 * gamma(stream, -ellipse.slope - 0.5 * d), 1e-87)
+            width = 1.0 / sqrt(square * ellipse.curvature)
         for j in range(d):
             row[j] = bias_of(ellipse)[j] + width * normal(stream)
         unwhiten(whitener_of(ellipse, d), d, row)

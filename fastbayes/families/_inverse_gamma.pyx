@@ -9,7 +9,7 @@ The learned prior is that of _learned.pxd, with a usual dof of 4.
 `shared` holds dof, each column's kappa, and each variance's scale.
 """
 
-from libc.math cimport M_LN2, exp, fmax, isnan, log, sqrt
+from libc.math cimport exp, fmax, isnan, log, sqrt
 from libc.string cimport memset
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from fastbayes.core._buffer cimport Buffer
 from fastbayes.core._choice cimport choice_kernels
 from fastbayes.core._matrix cimport Ellipse
-from fastbayes.core._random cimport Stream, log_gamma_variate, normal
+from fastbayes.core._random cimport Stream, gamma, log_gamma_variate, normal
 from fastbayes.core._special cimport log_gamma
 from fastbayes.core._tile cimport PAD, TILE, Record, Tile
 from fastbayes.families._axes cimport (
@@ -258,9 +258,7 @@ cdef class InverseGammaKernel(AxesKernel):
         for j in range(self.n_columns):
             if j < self.n_variances:
                 half_dof = 0.5 * (more_dof - 1.0) - self.line(predictive, SLOPES)[j]
-                width = sqrt(1.0 + q) * exp(
-                    -0.5 * fmax(M_LN2 + log_gamma_variate(stream, half_dof), -200.0)
-                )
+                width = sqrt((1.0 + q) / fmax(2.0 * gamma(stream, half_dof), 1e-87))
             row[j] = self.line(predictive, BIAS)[j] + width * normal(stream)
             row[j] /= self.line(predictive, DIAGONAL)[j]
 

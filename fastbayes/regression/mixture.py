@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from ..chains.diagnostics import rhat
 from ..chains.run import Budget, ConvergenceWarning, run_chains
@@ -25,26 +25,30 @@ from ..families.continuous import WishartModel
 from ..families.gaussian import check_width
 from ..families.lookup import resolve_family
 from ..inference.arguments import check_level, finite_vector
-from ..mixture._weights import WeightPrior
 from ..mixture.chain import MixtureChain
 from ..mixture.clusters import evenly
 from ..mixture.diagnosis import MOST_RHAT
 from ..mixture.fitting import FEWEST_DRAWS, MOST_WORK
 from ..mixture.plan import MOST_COLLAPSED_ROWS, Plan
 from ..mixture.predictive import in_chunks
+from ..mixture.specification import Specification
 from ..rows.profile import profile_columns
 from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table, spread_sample
-from ..rows.validation import read_table
+from ..rows.validation import read_table, read_target
 from ._conditional import summarise
+
+# The parameters and log weights of posterior draws, end to end, and how many each draw has.
+Terms = tuple[Floats, Floats, NDArray[np.intp]]
 
 N_CHAINS = 4
 MOST_DRAWS = 6400
-MOST_AVERAGED = 96
+MOST_AVERAGED = 64
 MOST_TERMS = 1500
 N_PROBES = 256
 MOST_DISAGREEMENT = 0.1  # of the predictive standard deviation
-CHUNK_CELLS = 1 << 17
+CHUNK_WORK = 1e8  # multiply-adds
+TERM_WORK = 100  # to condition one term on one row
 LEAST_RESOLUTION = 1e-5  # of y's spread; an exact relation would otherwise be singular
 
 
@@ -118,19 +122,12 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         )
         if not isinstance(self.family, Mapping) and self.family != "auto":
             raise ValueError(f'family must be "auto" or a dict by column; got {self.family!r}.')
-        if y is None:
-            raise ValueError("MixtureRegressor requires y to be passed, but the target y is None.")
         # A failed or interrupted fit must leave an earlier one whole.
         draft = copy.copy(self)
         table = read_table(draft, X, reset=True).dense()
-        y = finite_vector("y", y if np.ma.is_masked(y) else column_or_1d(y, warn=True))
-        if len(y) != table.n_rows:
-            raise ValueError(f"X has {table.n_rows} rows, but y has {len(y)}.")
-        joint = _with_target(table, y)
-        model, originals = resolve_family(self.family, _Joint()).prepare(joint, None)
-        rows = model.rows(joint) if originals is None else model.rows(joint).take(originals)
-        collapsed = model.kernel(rows).collapsible and rows.count <= MOST_COLLAPSED_ROWS
-        plan = Plan(model, rows, WeightPrior, collapsed, "auto", self.n_warmup)
+        y = finite_vector("y", read_target(y, table.n_rows))
+        specification = Specification(resolve_family(self.family, _Joint()))
+        plan, _ = specification.plan(_with_target(table, y), self.n_warmup)
         draft._sample(plan, settings, table)
         self.__dict__ = draft.__dict__
         if not self.converged_:
@@ -156,8 +153,8 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
             """The chains may cut the curve into different pieces, if they agree on the curve."""
             if rhat([chain.trace["log_density"] for chain in chains]) < MOST_RHAT:
                 return True
-            parts = [_terms([chain], MOST_AVERAGED, False) for chain in chains]
-            means, sds = np.stack([self._summarise(probes, *part, 0.0)[:2] for part in parts], 1)
+            parts = [_terms([chain], MOST_AVERAGED) for chain in chains]
+            means, sds = np.stack([self._summarise(probes, part, 0.0)[:2] for part in parts], 1)
             gaps = (means - means.mean(axis=0)) / sds.mean(axis=0)
             return bool(n_chains > 1 and np.sqrt(np.mean(gaps**2)) < MOST_DISAGREEMENT)
 
@@ -171,20 +168,20 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         self.converged_ = converged()
         self.n_components_ = float(np.mean([chain.trace["n_components"] for chain in chains]))
         each = max(int(min(MOST_AVERAGED, MOST_TERMS / self.n_components_)) // n_chains, 4)
-        self._seen, self._unseen = _terms(chains, each, False), _terms(chains, each, True)
+        self._terms = _terms(chains, each)
 
     def _conditional(self, X: Any, tail: float) -> Floats:
         check_is_fitted(self)
-        table = read_table(self, X, reset=False).dense()
-        # The prior's tails are too heavy to have moments, so only intervals allow for it.
-        parameters, log_weights = self._seen
-        if tail > 0:
-            parameters = np.vstack([parameters, self._unseen[0]])
-            log_weights = np.append(log_weights, self._unseen[1])
-        return self._summarise(table, parameters, log_weights, tail)
+        return self._summarise(read_table(self, X, reset=False).dense(), self._terms, tail)
 
-    def _summarise(self, table: Table, terms: Floats, log_weights: Floats, tail: float) -> Floats:
+    def _summarise(self, table: Table, terms: Terms, tail: float) -> Floats:
         """Return the lines of `summarise`, in the units of y."""
+        parameters, log_weights, sizes = terms
+        if tail == 0:
+            # The prior's tails are too heavy to have moments, so only intervals allow for it.
+            seen = np.ones(len(parameters), bool)
+            seen[sizes.cumsum() - 1] = False
+            parameters, log_weights, sizes = parameters[seen], log_weights[seen], sizes - 1
         model = self._model
         at = model.scaling.kept.argmax()
         centre, scale = model.scaling.centre[at], model.scaling.scale[at]
@@ -192,14 +189,12 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
             model.rows(_with_target(table, np.broadcast_to(centre + step * scale, table.n_rows)))
             for step in (-1, 0, 1)
         ]
-        kernel, result = model.kernel(), np.empty((4, table.n_rows))
+        kernel, result = model.kernel(), np.zeros((4, table.n_rows))
 
-        def fill(chunk: slice) -> None:
-            positions = np.arange(chunk.start, chunk.stop)
-            scores = [records.scores(kernel, rows.take(positions), terms, False) for rows in probes]
-            result[:, chunk] = summarise(np.array(scores), log_weights, tail)
+        def fill(at: slice) -> None:
+            summarise(kernel, probes, parameters, log_weights, sizes, tail, at.start, result[:, at])
 
-        size = CHUNK_CELLS // len(terms)
+        size = int(CHUNK_WORK / (len(parameters) * (3 * kernel.score_cost + TERM_WORK)))
         in_chunks(table.n_rows, size, thread_count(self.n_jobs), fill)
         result *= scale
         result[[0, 2, 3]] += centre
@@ -222,21 +217,17 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _terms(chains: list[MixtureChain], each: int, unseen: bool) -> tuple[Floats, Floats]:
-    """Return the parameters and log weights of some draws of each chain, end to end: of their
-    occupied components, or else of one draw from the prior for all the empty ones."""
+def _terms(chains: list[MixtureChain], each: int) -> Terms:
+    """Take some draws of each chain. One draw from the prior stands for their empty components."""
     parameters, log_weights = [], []
     for chain in chains:
         draws, kernel = evenly(chain.snapshots, each), chain.sweeper.kernel
-        log_weights += [
-            draw.log_weights[-1:] if unseen else draw.log_weights[:-1] for draw in draws
-        ]
-        if unseen:
-            empty = np.zeros((len(draws), kernel.stats_size))
-            parameters.append(records.draw_parameters(kernel, empty, chain.key))
-        else:
-            parameters += [draw.parameters for draw in draws]
-    return np.vstack(parameters), np.concatenate(log_weights)
+        empty = np.zeros((len(draws), kernel.stats_size))
+        for draw, new in zip(draws, records.draw_parameters(kernel, empty, chain.key), strict=True):
+            parameters += [draw.parameters, new[None]]
+            log_weights.append(draw.log_weights)
+    sizes = np.array([len(each) for each in log_weights], np.intp)
+    return np.concatenate(parameters), np.concatenate(log_weights), sizes
 
 
 def _with_target(table: Table, y: Floats) -> Table:

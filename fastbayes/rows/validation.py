@@ -20,10 +20,6 @@ def read_table(estimator: Any, X: Any, *, reset: bool, **per_row: Any) -> Table:
 
     Float32 and float64 arrays and data-frame columns are not copied, unless the frame is short.
     """
-    if isinstance(X, Table):  # the command line's, which has matched the columns itself
-        if reset:
-            _record_columns(estimator, X.names)
-        return X
     if type(X) is not np.ndarray and nw.dependencies.is_into_dataframe(X):
         table = table_of_frame(X, **per_row)
         match_columns(estimator, X, table.names, reset)

@@ -2,14 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import fastbayes as fb
 from bench.workloads.tables import noisy_curve
+from fastbayes.families import _records as records
+from fastbayes.families._wishart import WishartKernel
 from fastbayes.regression._conditional import summarise
+from fastbayes.rows._source import Rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbayes.ConvergenceWarning")
 
@@ -27,14 +30,19 @@ def test_scikit_learn_accepts_it():
 @pytest.mark.parametrize("tail", [0.49, 0.05, 1e-5])
 def test_the_conditional_of_a_known_mixture(tail):
     rng = np.random.default_rng(0)
-    weights = rng.dirichlet(np.ones(4), 50).T
-    terms = stats.norm(rng.normal(0, 5, (4, 50)), rng.lognormal(0, 2, (4, 50)))
-    scores = np.array([terms.logpdf(y) + np.log(weights) - 7 for y in (-1, 0, 1)])
-    mean, sd, low, high = summarise(scores, np.zeros(4), tail)
-    # A parabola loses 1e-16 mean^4 / sd^2 of a weight, which here reaches 1e-5.
-    assert_allclose(mean, (weights * terms.mean()).sum(axis=0), atol=1e-4)
-    assert_allclose(sd**2 + mean**2, (weights * terms.moment(2)).sum(axis=0), rtol=1e-4)
-    assert_allclose((weights * [terms.cdf(low), terms.sf(high)]).sum(axis=1), tail, rtol=2e-3)
+    kernel, x = WishartKernel(np.zeros(2), np.eye(2), 0.1, 3.0), rng.normal(0, 3, 50)
+    parameters = records.draw_parameters(kernel, np.zeros((11, kernel.stats_size)), key=1)
+    (centres, covariances), shares = records.moments(kernel, parameters), rng.dirichlet([1] * 11)
+    (x0, y0), (xx, xy, _, yy) = centres.T[..., None], covariances.reshape(11, 4).T[..., None]
+    heights = np.log(shares)[:, None] + stats.norm(x0, xx**0.5).logpdf(x)
+    weights = np.vstack([special.softmax(draw, axis=0) / 2 for draw in np.split(heights, [4])])
+    terms = stats.norm(y0 + xy / xx * (x - x0), np.sqrt(yy - xy**2 / xx))
+    probes, out = [Rows([x, np.full(50, y)]) for y in (-1.0, 0.0, 1.0)], np.empty((4, 50))
+    summarise(kernel, probes, parameters, np.log(shares), np.array([4, 7]), tail, 0, out)
+    mean, sd, low, high = out
+    assert_allclose(mean, (weights * terms.mean()).sum(axis=0), atol=1e-8)
+    assert_allclose(sd**2 + mean**2, (weights * terms.moment(2)).sum(axis=0), rtol=1e-8)
+    assert_allclose((weights * [terms.cdf(low), terms.sf(high)]).sum(axis=1), tail, rtol=2e-4)
 
 
 def test_a_curve_with_changing_spread(tmp_path):
