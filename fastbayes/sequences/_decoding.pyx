@@ -1,6 +1,7 @@
-"""Filtering, smoothing, the best path and simulation, at one set of parameters."""
+"""Filtering, smoothing, the best path and simulation, at given draws of the parameters."""
 
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport log
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
@@ -18,86 +19,101 @@ cdef enum:
 
 
 cdef class Decoder:
-    """``emissions`` holds a record of parameters for each state, or a predictive."""
+    """For each draw, ``tables`` holds the transitions, and ``emissions`` a record of parameters
+    for each state, or a predictive."""
 
     cdef Markov _markov
     cdef Sequences _data
-    cdef const double[:, ::1] _emissions
+    cdef const double[:, :, ::1] _tables, _emissions
+    cdef const int32_t[::1] _states
 
     def __init__(
-        self, Kernel kernel, Sequences data, transitions, emissions, bint predictive=False,
+        self, Kernel kernel, Sequences data, tables, emissions, bint predictive=False,
         int window=WINDOW,
     ):
-        cdef const double[:, ::1] table = np.ascontiguousarray(transitions, float)
-        size = kernel.predictive_size if predictive else kernel.parameters_size
-        n_states = len(emissions)
-        if transitions.shape != (n_states + 1, n_states) or emissions.shape[1] != size:
+        n_draws, n_states, size = emissions.shape
+        if (
+            n_draws < 1 or tables.shape != (n_draws, n_states + 1, n_states)
+            or size != (kernel.predictive_size if predictive else kernel.parameters_size)
+        ):
             raise ValueError("The transitions and the emissions do not fit together.")
-        self._data, self._emissions = data, np.ascontiguousarray(emissions, float)
+        self._data, self._tables = data, np.ascontiguousarray(tables, float)
+        self._emissions = np.ascontiguousarray(emissions, float)
         self._markov = Markov(kernel, data.rows, n_states, predictive, window)
-        self._markov.set_transitions(&table[0, 0])
-        self._markov.set_emissions(&self._emissions[0, 0], size)
+        self._states = np.arange(n_states, dtype=np.int32)
+        self._choose(0)
 
     def filter(self):
-        """Return the log likelihood, and the probabilities of the state after the last step."""
+        """Return each draw's log likelihood, and its law of the state after the last step."""
         cdef Markov markov = self._markov
-        cdef double[::1] predicted = np.zeros(markov.stride)
-        cdef double total = 0.0
-        cdef Py_ssize_t first, stop, n = self._data.rows.count
-        for first in range(0, n, markov.window):
-            stop = min(first + markov.window, n)
-            with nogil:
-                total += markov.emit(self._data.rows, first, stop, False, NULL)
-                total += self._forward(first, stop, &predicted[0])
-            PyErr_CheckSignals()
-        return total, np.asarray(predicted)[:markov.n_states]
+        cdef Py_ssize_t draw, first, stop, n = self._data.rows.count
+        cdef double[:, ::1] predicted = np.zeros((self._tables.shape[0], markov.stride))
+        cdef double[::1] totals = np.zeros(self._tables.shape[0])
+        for draw in range(self._tables.shape[0]):
+            self._choose(draw)
+            for first in range(0, n, markov.window):
+                stop = min(first + markov.window, n)
+                with nogil:
+                    totals[draw] += markov.emit(self._data.rows, first, stop, False, NULL)
+                    totals[draw] += self._forward(first, stop, &predicted[draw, 0])
+                PyErr_CheckSignals()
+        return np.asarray(totals), np.asarray(predicted)[:, :markov.n_states]
 
-    def add_smoothed(self, const int32_t[::1] columns, double[:, ::1] out):
-        """Add each step's probability of each state to out[step, columns[state]].
+    def smoothed(self, columns, int n_columns):
+        """Return each step's mean probability of each of the ``columns`` that the states count as.
 
         A first pass keeps only the forward message into each window, so that the memory does not
         grow with the length. The second goes backwards and recomputes the rest.
         """
         cdef Markov markov = self._markov
-        cdef Py_ssize_t at, first, stop, n = self._data.rows.count, window = markov.window
-        cdef Py_ssize_t n_windows = (n + window - 1) // window
-        cdef double[:, ::1] messages = np.zeros((n_windows, markov.stride))
-        cdef double[::1] later = np.zeros(markov.stride)
+        cdef Py_ssize_t draw, at, first, stop, n = self._data.rows.count, window = markov.window
+        cdef Py_ssize_t n_windows = (n + window - 1) // window, n_draws = self._tables.shape[0]
+        if columns.shape != (n_draws, markov.n_states) or not (
+            0 <= columns.min() <= columns.max() < n_columns
+        ):
+            raise ValueError("The columns do not fit the model.")
+        result = np.zeros((n, n_columns))
+        cdef double[:, ::1] out = result, messages = np.zeros((n_windows + 1, markov.stride))
+        cdef const int32_t[:, ::1] places = np.ascontiguousarray(columns, np.int32)
         cdef Buffer lines = Buffer(2 * window * markov.stride)
         cdef double *after = lines.data + window * markov.stride
-        if columns.shape[0] != markov.n_states or out.shape[0] != n or not (
-            0 <= np.min(columns) <= np.max(columns) < out.shape[1]
-        ):
-            raise ValueError("The columns and the output do not fit the model.")
-        for at in range(1, n_windows):
-            with nogil:
-                messages[at, :] = messages[at - 1]
-                markov.emit(self._data.rows, (at - 1) * window, at * window, False, NULL)
-                self._forward((at - 1) * window, at * window, &messages[at, 0])
-            PyErr_CheckSignals()
-        for at in range(n_windows - 1, -1, -1):
-            first, stop = at * window, min((at + 1) * window, n)
-            with nogil:
-                markov.emit(self._data.rows, first, stop, False, NULL)
-                self._both_ways(first, stop, &messages[at, 0], &later[0], lines.data, after)
-                markov.ops.add_products(
-                    &markov.forward, lines.data, after, stop - first, &columns[0],
-                    out.shape[1], &out[first, 0],
-                )
-            PyErr_CheckSignals()
+        cdef double *later = &messages[n_windows, 0]
+        for draw in range(n_draws):
+            self._choose(draw)
+            for at in range(1, n_windows):
+                with nogil:
+                    memcpy(&messages[at, 0], &messages[at - 1, 0], markov.stride * sizeof(double))
+                    markov.emit(self._data.rows, (at - 1) * window, at * window, False, NULL)
+                    self._forward((at - 1) * window, at * window, &messages[at, 0])
+                PyErr_CheckSignals()
+            for at in range(n_windows - 1, -1, -1):
+                first, stop = at * window, min((at + 1) * window, n)
+                with nogil:
+                    markov.emit(self._data.rows, first, stop, False, NULL)
+                    self._both_ways(first, stop, &messages[at, 0], later, lines.data, after)
+                    markov.ops.add_products(
+                        &markov.forward, lines.data, after, stop - first, &places[draw, 0],
+                        n_columns, &out[first, 0],
+                    )
+                PyErr_CheckSignals()
+        if n_draws > 1:
+            result /= n_draws
+        return result
 
     def best_path(self):
-        """Return the Viterbi path. It takes a byte for each step and state."""
+        """Return the first draw's Viterbi path. It takes a byte for each step and state."""
+        self._choose(0)
         cdef Markov markov = self._markov
         cdef Py_ssize_t first, stop, n = self._data.rows.count
-        cdef int stride = markov.stride, k = markov.n_states
-        logs = np.full((stride + 3, stride), LOG_PADDING)
-        logs[:k, :k] = np.log(np.asarray(<double[:k, :stride]>markov.forward.lines)[:, :k])
-        logs[stride, :k] = np.log(<double[:k]>markov.start) - 1.0
-        cdef double[:, ::1] lines = logs
+        cdef int j, k, stride = markov.stride, n_states = markov.n_states
+        cdef double[:, ::1] lines = np.full((stride + 3, stride), LOG_PADDING)
+        for j in range(n_states):
+            lines[stride, j] = log(markov.start[j]) - 1.0
+            for k in range(n_states):
+                lines[j, k] = log(markov.forward.lines[j * stride + k])
         cdef uint8_t[:, ::1] origins = np.empty((n, stride), np.uint8)
         cdef int32_t[::1] path = np.empty(n, np.int32)
-        cdef Square matrix = Square(k, stride, &lines[0, 0])
+        cdef Square matrix = Square(n_states, stride, &lines[0, 0])
         for first in range(0, n, markov.window):
             stop = min(first + markov.window, n)
             with nogil:
@@ -105,6 +121,11 @@ cdef class Decoder:
                 self._maximise(first, stop, &matrix, &origins[0, 0], &path[0])
             PyErr_CheckSignals()
         return np.asarray(path)
+
+    cdef void _choose(self, Py_ssize_t draw) noexcept:
+        self._markov.load(
+            self._tables[draw], self._emissions[draw], &self._states[0], self._states.shape[0]
+        )
 
     cdef double _forward(self, Py_ssize_t first, Py_ssize_t stop, double *predicted) noexcept nogil:
         cdef Py_ssize_t end, at = first, sequence = self._data.sequence_at(first)

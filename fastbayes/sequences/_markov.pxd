@@ -51,7 +51,7 @@ cdef class Sequences:
 
 
 cdef class Markov:
-    cdef readonly int n_states, stride, window
+    cdef int n_states, stride, window, _target
     cdef const MarkovKernels *ops
     cdef const MarkovKernels *_widest
     cdef Square forward, backward
@@ -62,8 +62,11 @@ cdef class Markov:
     cdef bint predictive
     cdef Buffer _matrices, _odds, _records
 
-    cdef void set_transitions(self, const double *table) noexcept nogil
-    cdef void set_emissions(self, const double *records, Py_ssize_t size) noexcept nogil
+    cdef void load(
+        self, const double[:, ::1] table, const double[:, ::1] records, const int32_t *states,
+        int n_states,
+    ) noexcept nogil
+    cdef void _resize(self, int n_states) noexcept nogil
     cdef double emit(
         self, Rows rows, Py_ssize_t first, Py_ssize_t stop, bint as_logs, float *fits
     ) noexcept nogil

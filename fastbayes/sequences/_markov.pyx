@@ -5,11 +5,12 @@ A table of transitions has a line for each state, and then one for the start.
 """
 
 from libc.math cimport fmax
+from libc.string cimport memset
 
 import numpy as np
 
 from fastbayes.core._target cimport target
-from fastbayes.core._tile cimport TILE
+from fastbayes.core._tile cimport TILE, padded
 
 
 cdef extern from *:
@@ -47,39 +48,49 @@ cdef class Sequences:
 
 
 cdef class Markov:
-    """Works through the steps a window at a time, so that its lines stay in the cache."""
+    """Works through the steps a window at a time, so that its lines stay in the cache.
+
+    It has room for ``n_states``, and works with those that were last loaded.
+    """
 
     def __init__(self, Kernel kernel, Rows rows, int n_states, bint predictive, int window):
         if not 1 <= n_states <= MOST_STATES:
             raise ValueError(f"A model has between 1 and {MOST_STATES} states.")
-        # A line of up to four states would leave half of a 512-bit vector idle.
-        cdef int chosen = min(target(), <int>FB_AVX2) if n_states <= 4 else target()
-        cdef int multiple = 8 if chosen == FB_AVX512 else 4
-        cdef int stride = (n_states + multiple - 1) // multiple * multiple
-        self.ops, self.kernel, self.predictive = fb_markov_for(chosen), kernel, predictive
-        self._widest = fb_markov_for(target())
-        self.n_states, self.stride, self.window = n_states, stride, min(window, rows.count)
-        self._matrices = Buffer((2 * stride + 1) * stride)
-        self.forward = Square(n_states, stride, self._matrices.data)
-        self.backward = Square(n_states, stride, self.forward.lines + stride * stride)
-        self.start = self.backward.lines + stride * stride
-        self._odds, self._records = Buffer((self.window + TILE) * stride), Buffer(n_states)
+        cdef int widest = padded(n_states)
+        self.kernel, self.predictive, self.window = kernel, predictive, min(window, rows.count)
+        self._target = target()
+        self._widest = fb_markov_for(self._target)
+        self._matrices = Buffer((2 * widest + 1) * widest)
+        self._odds, self._records = Buffer((self.window + TILE) * widest), Buffer(n_states)
         self.odds = self._odds.data
         self.space = Workspace(rows.width, kernel.scratch_size)
         self.space.scores.reserve(n_states * TILE)
 
-    cdef void set_transitions(self, const double *table) noexcept nogil:
-        cdef int j, k, n = self.n_states
-        for k in range(n):
-            self.start[k] = fmax(table[n * n + k], RAREST)
-            for j in range(n):
-                self.forward.lines[j * self.stride + k] = fmax(table[j * n + k], RAREST)
+    cdef void load(
+        self, const double[:, ::1] table, const double[:, ::1] records, const int32_t *states,
+        int n_states,
+    ) noexcept nogil:
+        """Take the transitions and emissions of these states, which are numbered as listed."""
+        cdef int j, k
+        if n_states != self.n_states:
+            self._resize(n_states)
+        for k in range(n_states):
+            self._records.records()[k] = &records[states[k], 0]
+            self.start[k] = fmax(table[table.shape[1], states[k]], RAREST)
+            for j in range(n_states):
+                self.forward.lines[j * self.stride + k] = fmax(table[states[j], states[k]], RAREST)
                 self.backward.lines[k * self.stride + j] = self.forward.lines[j * self.stride + k]
 
-    cdef void set_emissions(self, const double *records, Py_ssize_t size) noexcept nogil:
-        cdef int k
-        for k in range(self.n_states):
-            self._records.records()[k] = records + k * size
+    cdef void _resize(self, int n_states) noexcept nogil:
+        # A line of up to four states would leave half of a 512-bit vector idle.
+        cdef int chosen = min(self._target, <int>FB_AVX2) if n_states <= 4 else self._target
+        cdef int multiple = 8 if chosen == FB_AVX512 else 4
+        cdef int stride = (n_states + multiple - 1) // multiple * multiple
+        self.ops, self.n_states, self.stride = fb_markov_for(chosen), n_states, stride
+        memset(self._matrices.data, 0, (2 * stride + 1) * stride * sizeof(double))
+        self.forward = Square(n_states, stride, self._matrices.data)
+        self.backward = Square(n_states, stride, self.forward.lines + stride * stride)
+        self.start = self.backward.lines + stride * stride
 
     cdef double emit(
         self, Rows rows, Py_ssize_t first, Py_ssize_t stop, bint as_logs, float *fits

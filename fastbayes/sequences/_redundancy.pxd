@@ -8,8 +8,8 @@ from fastbayes.families._kernel cimport Kernel
 cdef class Redundancy:
     cdef Kernel _kernel
     cdef Buffer _pooled, _parameters, _alone
-    cdef readonly int32_t[::1] roots
-    cdef readonly double[::1] sizes
+    cdef int32_t[::1] roots
+    cdef double[::1] sizes
 
     cdef void find(
         self, const double[:, ::1] stats, const double[:, ::1] counts, Stream *stream

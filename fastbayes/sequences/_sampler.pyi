@@ -5,7 +5,6 @@ from ..chains._control import Control
 from ..families._kernel import Kernel
 from ..rows.table import Floats
 from ._markov import Sequences
-from ._redundancy import Redundancy
 from ._transitions import Transitions
 
 WINDOW: int
@@ -15,7 +14,6 @@ class Sampler:
     kernel: Kernel
     data: Sequences
     transitions: Transitions
-    redundancy: Redundancy
     stats: Floats
     parameters: Floats
     path: NDArray[np.uint8]
@@ -25,4 +23,8 @@ class Sampler:
         self, kernel: Kernel, data: Sequences, transitions: Transitions, key: int, window: int = ...
     ) -> None: ...
     def propose(self) -> None: ...
-    def run(self, n_sweeps: int, control: Control, fewest_steps: float = 1) -> Floats: ...
+    def run(
+        self, n_sweeps: int, control: Control, fewest_steps: float = 1, may_hurry: bool = False
+    ) -> Floats: ...
+    def snapshot_type(self, n_anchors: int) -> np.dtype[np.void]: ...
+    def snapshot(self, anchors: NDArray[np.int64]) -> bytearray: ...

@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t
+
 from fastbayes.core._random cimport Stream
 
 ctypedef struct PriorMeans:
@@ -11,10 +13,13 @@ cdef class Transitions:
     cdef readonly int n_states
     cdef public double concentration, stickiness, top_concentration
     cdef readonly bint hierarchical
+    cdef public double held_top
     cdef bint _learns_concentration, _learns_stickiness
     cdef public double[::1] weights
     cdef readonly double[:, ::1] counts, table
-    cdef double[::1] _totals, _tables
+    cdef double[::1] _totals, _tables, _entries
+    cdef int32_t[256] reachable
+    cdef int n_reachable
     cdef double _n_tables
 
     cdef void update(self, Stream *stream) noexcept nogil

@@ -5,6 +5,7 @@ PRIOR_MEANS: dict[str, float]
 class Transitions:
     n_states: int
     hierarchical: bool
+    held_top: float
     concentration: float
     stickiness: float
     top_concentration: float

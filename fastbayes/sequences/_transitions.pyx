@@ -20,6 +20,7 @@ import numpy as np
 from fastbayes.core._random cimport exponential, log_gamma_variate, uniform
 from fastbayes.core._slice cimport slice_step
 from fastbayes.processes._pitman_yor cimport log_rising
+from fastbayes.sequences._markov cimport RAREST
 
 # The small top concentration asks evidence of a new state (Fruhwirth-Schnatter and Malsiner-Walli
 # 2019). It costs a real state a few nats, and keeps spurious ones rare.
@@ -69,12 +70,17 @@ cdef double _top_density(double point, void *owner) noexcept nogil:
 
 
 cdef class Transitions:
-    """None learns a value under the HDP, and otherwise means concentration 1 or stickiness 0."""
+    """None learns a value under the HDP, and otherwise means concentration 1 or stickiness 0.
+
+    A warm-up may set ``held_top``, which then stands in for the top concentration.
+    """
 
     def __init__(
         self, int n_states, bint hierarchical, concentration=None, stickiness=None,
         prior_means=PRIOR_MEANS,
     ):
+        if not 1 <= n_states <= 256:
+            raise ValueError("A model has between 1 and 256 states.")
         self._means = prior_means
         self.n_states, self.hierarchical = n_states, hierarchical
         self._learns_concentration = concentration is None
@@ -84,19 +90,34 @@ cdef class Transitions:
         self.top_concentration = self._means.top_concentration
         self.weights = np.full(n_states, 1.0 / n_states if hierarchical else 1.0)
         self.counts, self.table = np.zeros((2, n_states + 1, n_states))
-        self._totals, self._tables = np.zeros(n_states + 1), np.zeros(n_states)
+        self._totals, self._tables, self._entries = np.zeros((3, n_states + 1))
 
     cdef void update(self, Stream *stream) noexcept nogil:
-        """Draw the table, and whatever lies above it, given the counts."""
-        cdef int j, k
+        """Draw the table, and whatever lies above it, given the counts. List in `reachable` the
+        states that a path can visit: the lines of the others are not needed, and not drawn."""
+        cdef int j, k, done = 0, n = self.n_states
+        cdef bint[256] is_listed
         if self.hierarchical:
             self._update_hierarchy(stream)
-        for j in range(self.n_states + 1):
-            for k in range(self.n_states):
+        self.n_reachable = 0
+        for k in range(n):
+            is_listed[k] = not self.hierarchical or self._entries[k] > 0
+            self.reachable[self.n_reachable] = k
+            self.n_reachable += is_listed[k]
+        j = n
+        while True:
+            for k in range(n):
                 self.table[j, k] = log_gamma_variate(
                     stream, self._base(k) + self.stickiness * (j == k) + self.counts[j, k]
                 )
-            _normalise_logs(&self.table[j, 0], self.n_states)
+            _normalise_logs(&self.table[j, 0], n)
+            for k in range(n):
+                if not is_listed[k] and self.table[j, k] > RAREST:
+                    is_listed[k], self.reachable[self.n_reachable] = True, k
+                    self.n_reachable += 1
+            if done == self.n_reachable:
+                return
+            j, done = self.reachable[done], done + 1
 
     cdef void _update_hierarchy(self, Stream *stream) noexcept nogil:
         cdef int j, k, n = self.n_states
@@ -110,8 +131,9 @@ cdef class Transitions:
             )
         self._n_tables = 0.0
         for k in range(n):
-            self._tables[k] = 0.0
+            self._tables[k] = self._entries[k] = 0.0
             for j in range(n + 1):
+                self._entries[k] += self.counts[j, k]
                 self._tables[k] += _credits(
                     self.counts[j, k], self._base(k), self.stickiness * (j == k), stream
                 )
@@ -120,9 +142,12 @@ cdef class Transitions:
             self.concentration = exp(
                 slice_step(_concentration_density, <void *>self, log(self.concentration), 1, stream)
             )
-        self.top_concentration = exp(
-            slice_step(_top_density, <void *>self, log(self.top_concentration), 2.0, stream)
-        )
+        if self.held_top:
+            self.top_concentration = self.held_top
+        else:
+            self.top_concentration = exp(
+                slice_step(_top_density, <void *>self, log(self.top_concentration), 2.0, stream)
+            )
         for k in range(n):
             self.weights[k] = log_gamma_variate(
                 stream, self.top_concentration / n + self._tables[k]

@@ -6,24 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..chains._control import Control
+from ..chains.searching import LEAST_EFFORT, Effort, SearchingChain, stage_sizes
 from ..chains.thinning import Thinned
 from ..families import _records
 from ..families.base import Model
-from ..rows.table import Floats
 from ._markov import Sequences
 from ._sampler import TRACED, Sampler
 from ._transitions import Transitions
 from .search import Search, sweep_cost
-from .state import State, restricted
+from .state import State
 
 FIRST_STEPS = 4096
 STRETCH = 128
-GROWTH = 8
-SEARCH_BUDGET = 1e11
-SMALL_BUDGET = 1e9
-LATER_SWEEPS = 36
+EAGER_SHARE = 0.4
+EAGER_CONCENTRATION = 3.0
+SEARCH_EFFORT = 1e11
 ANCHORS = 2048
-KEPT_VALUES = 1 << 23
+KEPT_BYTES = 1 << 26
+
+Snapshots = NDArray[np.void]  # one draw each, with the fields of Sampler.snapshot_type
 
 
 @dataclass(frozen=True)
@@ -36,44 +37,24 @@ class Problem:
     stickiness: float | None
 
     @property
+    def is_fixed(self) -> bool:
+        return self.n_states is not None
+
+    @property
     def fewest_steps(self) -> int:
         """A state is counted if it holds at least this many steps."""
-        return int(np.clip(self.data.rows.count // 10, 1, 5))
+        return min(max(self.data.rows.count // 10, 1), 5)
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """One draw, without the states that the HDP left empty.
-
-    ``roots`` names the state that each is a copy of, or itself, and ``labels`` the anchors' roots.
-    """
-
-    stats: Floats
-    parameters: Floats
-    shared: Floats
-    table: Floats
-    roots: NDArray[np.uint8]
-    labels: NDArray[np.uint8]
-
-    @property
-    def sizes(self) -> Floats:
-        return self.stats[:, 0]
-
-    @property
-    def root_sizes(self) -> Floats:
-        return np.bincount(self.roots, self.sizes, len(self.roots)).astype(float)
-
-
-class MarkovChain:
+class MarkovChain(SearchingChain[bytearray]):
     def __init__(self, problem: Problem, n_warmup: int | None, key: int) -> None:
-        self.problem, self.n_warmup = problem, n_warmup
+        super().__init__(n_warmup, key)
+        self.problem, self.traced = problem, TRACED[: 3 if problem.is_fixed else None]
         self.kernel = problem.model.kernel(problem.data.rows)
-        self.rng = np.random.default_rng(key)
         self.control = Control()
-        self.score = -np.inf
+        self.counts_seen: set[int] = set()  # of states, after the search and after the warm-up
         self.sampler: Sampler
-        self.anchors: NDArray[np.intp]
-        self.record: Thinned[Snapshot]
+        self.anchors: NDArray[np.int64]
 
     @property
     def n_slots(self) -> int:
@@ -83,23 +64,25 @@ class MarkovChain:
     def sweep_cost(self) -> float:
         return sweep_cost(self.kernel, self.problem.data.rows.count, self.n_slots)
 
+    @property
+    def snapshots(self) -> Snapshots:
+        layout = self.sampler.snapshot_type(len(self.anchors))
+        return np.frombuffer(b"".join(self.record.states), layout)
+
     def warm_up(self, control: Control) -> None:
         self.control = control
         state = self._search(control)
-        if control.cancelled:
+        if state is None or control.cancelled:
             return
         self._start(state, self._slots_for(state.size))
         n_warmup = self.n_warmup
         if n_warmup is None:
-            n_warmup = int(np.clip(SMALL_BUDGET / self.sweep_cost, 10, 100))
+            most = 25 if self.problem.is_fixed else 300
+            n_warmup = int(min(max(LEAST_EFFORT / self.sweep_cost, 5), most))
         self.sampler.run(1, control)
-        for done in range(1, n_warmup, 5):
-            if control.hurried:
-                break
-            trace = self.sampler.run(min(5, n_warmup - done), control)
-            wanted = self._slots_for(int(trace[:, TRACED.index("n_occupied")].min()))
-            if wanted > self.n_slots:
-                self.widen(wanted)
+        n_eager = 0 if self.problem.is_fixed else int(EAGER_SHARE * n_warmup)
+        self._discard(n_eager, is_eager=True)
+        self.counts_seen = {state.size} | self._discard(n_warmup - n_eager - 1, is_eager=False)
 
     def widen(self, n_slots: int) -> None:
         """Raise the HDP's limit on the states."""
@@ -110,41 +93,65 @@ class MarkovChain:
         """Return steps by which to recognise the states, the rare ones too."""
         path = np.asarray(self.sampler.path)
         occupied = np.flatnonzero(np.asarray(self.sampler.stats)[:, 0])
-        members = (np.flatnonzero(path == state) for state in occupied)
+        members = (np.flatnonzero(path == np.uint8(state)) for state in occupied)
         share = max(32, ANCHORS // (2 * len(occupied)))
-        return np.concatenate([steps[:: max(1, len(steps) // share)] for steps in members])
+        return np.concatenate([steps[:: max(1, len(steps) // share)].copy() for steps in members])
 
     def begin_record(self, anchors: NDArray[np.intp]) -> None:
-        size = self.n_slots * (self.kernel.stats_size + self.kernel.parameters_size)
-        self.anchors = anchors
-        self.record = Thinned(int(np.clip(KEPT_VALUES // size, 32, 512)))
+        self.anchors = anchors.astype(np.int64)
+        size = self.sampler.snapshot_type(len(anchors)).itemsize
+        self.record = Thinned(min(max(KEPT_BYTES // size, 32), 512))
 
     def draw(self, n_draws: int, control: Control) -> None:
-        fewest = self.problem.fewest_steps
+        sampler, fewest = self.sampler, self.problem.fewest_steps
         self.record.extend(
-            n_draws, lambda batch: self.sampler.run(batch, control, fewest), self._snapshot, control
+            n_draws,
+            lambda batch: sampler.run(batch, control, fewest),
+            lambda: sampler.snapshot(self.anchors),
+            control,
         )
 
-    def _search(self, control: Control) -> State:
-        problem, state, n_steps = self.problem, None, FIRST_STEPS
-        scout = problem.model.scout()
+    def _discard(self, n_sweeps: int, is_eager: bool) -> set[int]:
+        """Sweep, raising the HDP's limit as needed, and return the last count of states, if any.
+
+        Under its prior the HDP tries a new state too seldom for a short run to find the faint
+        ones. Eager sweeps try many, and the needless ones die in the plain sweeps that follow.
+        """
+        last = set()
+        for done in range(0, n_sweeps, 5):
+            self.sampler.transitions.held_top = EAGER_CONCENTRATION if is_eager else 0.0
+            trace = self.sampler.run(
+                min(5, n_sweeps - done), self.control, self.problem.fewest_steps, may_hurry=True
+            )
+            if self.control.hurried:
+                break
+            n_states, n_occupied = map(int, trace[:, :2].min(axis=0))
+            last, wanted = {n_states}, self._slots_for(n_states if is_eager else n_occupied)
+            if wanted > self.n_slots:
+                self.widen(wanted)
+        self.sampler.transitions.held_top = 0.0
+        return last
+
+    def _search(self, control: Control) -> State | None:
+        problem, state, is_sure = self.problem, None, False
+        n_steps, scout = problem.data.rows.count, problem.model.scout()
         kernel = self.kernel if scout is problem.model else scout.kernel(problem.data.rows)
-        while True:
-            is_last = 2 * n_steps > problem.data.rows.count or control.hurried
-            data = problem.data if is_last else self._stretches(n_steps)
-            budget, reward = SEARCH_BUDGET, 0.0
+        for size in stage_sizes(n_steps, FIRST_STEPS, control):
+            data = problem.data if size == n_steps else self._stretches(size)
+            effort = Effort(SEARCH_EFFORT, control)
             if state is not None:
-                # Only what is too rare or too faint for fewer steps is left to find.
-                sweeps = LATER_SWEEPS * sweep_cost(kernel, data.rows.count, state.size)
-                budget = reward = max(sweeps, SMALL_BUDGET)
-            search = Search(kernel, data, state, budget, reward, self.rng, control)
-            search.choose_size(problem.n_states or problem.max_states, problem.n_states is not None)
+                effort = Effort.later(sweep_cost(kernel, size, state.size), control)
+            search = Search(kernel, data, state, effort, self.rng)
+            if is_sure and not search.has_wild_steps():
+                # Each state paid for itself on fewer steps, and now pays several times as much.
+                effort.left -= effort.reward - LEAST_EFFORT / 4
+            search.choose_size(problem.n_states or problem.max_states, problem.is_fixed)
+            if state is None:
+                is_sure = search.state.size == problem.n_states
             if problem.n_states is not None:
                 search.fill(problem.n_states)
-            state, self.score, n_steps = search.state, search.score, n_steps * GROWTH
-            if is_last:
-                break
-        if kernel is self.kernel or control.cancelled:
+            state, self.score = search.state, search.score
+        if state is None or kernel is self.kernel or control.cancelled:
             return state
         stats = _records.statistics(self.kernel, problem.data.rows, state.path, state.size)
         return replace(state, stats=stats, shared=self.kernel.shared.copy())
@@ -167,21 +174,7 @@ class MarkovChain:
     def _start(self, state: State, n_slots: int) -> None:
         problem = self.problem
         transitions = Transitions(
-            n_slots, problem.n_states is None, problem.concentration, problem.stickiness
+            n_slots, not problem.is_fixed, problem.concentration, problem.stickiness
         )
         key = int(self.rng.integers(2**63))
         self.sampler = state.start(self.kernel, problem.data, transitions, key)
-
-    def _snapshot(self) -> Snapshot:
-        sampler = self.sampler
-        stats, parameters = np.asarray(sampler.stats), np.asarray(sampler.parameters)
-        kept = (stats[:, 0] > 0) | (self.problem.n_states is not None)
-        roots = (np.cumsum(kept) - 1).astype(np.uint8)[sampler.redundancy.roots]
-        return Snapshot(
-            stats[kept],
-            parameters[kept],
-            self.kernel.shared.copy(),
-            restricted(np.asarray(sampler.transitions.table), kept),
-            roots[kept],
-            roots.take(np.asarray(sampler.path).take(self.anchors)),
-        )

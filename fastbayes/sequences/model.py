@@ -1,7 +1,6 @@
 """The hidden Markov model as an estimator."""
 
 import warnings
-from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,21 +9,27 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..chains.draws import Draws, Text
+from ..chains.intervals import check_level, equal_tails
+from ..chains.outcome import MOST_VALUES
 from ..chains.run import ConvergenceWarning
-from ..chains.settings import RunSettings, check_choice, check_count, check_positive
+from ..chains.searching import settings_and_keys
+from ..chains.settings import check_choice, check_count, check_positive
 from ..chains.thinning import frequencies
 from ..core.seeding import RandomState, stream_keys
 from ..families.lookup import resolve_family
 from ..families.moments import cluster_moments
 from ..rows.table import Floats
-from . import posterior
 from ._markov import Sequences
 from .chain import Problem
 from .fitting import sample_posterior
-from .posterior import Forecast, ParameterDraw
+from .forecast import Forecast, forecast
+from .posterior import ParameterDraws
 from .reading import read_steps, sequence_bounds
+from .report import state_table
+from .summary import summarise
 
 MOST_STATES = 248
+LARGEST_SHAPE = 1e100
 RECENT_STEPS = 4096
 
 
@@ -63,6 +68,7 @@ class HiddenMarkovModel(BaseEstimator):
     labels_ : ndarray of shape (n_steps,)
         ``predict`` of the training data. States are numbered from 0 by falling size.
     n_states_ : int
+        The states that most draws have. A faint one may have no step in ``labels_``.
     n_states_posterior_ : dict
         From count to probability. It counts states of at least 5 steps (fewer, under 50 steps).
     startprob_, transmat_ : ndarray
@@ -74,7 +80,8 @@ class HiddenMarkovModel(BaseEstimator):
     weights_ : ndarray of shape (n_states_,)
         The share of the steps in each state.
     n_predictive_draws_ : int
-        The parameter draws that ``predict_proba``, ``score`` and ``forecast`` average over.
+        The parameter draws that ``predict_proba`` and ``score`` average over. It is 1 where
+        ``transmat_`` and each state's posterior predictive give the same answer, and stand in.
     draws_ : Draws
         Of "n_states", "n_occupied" (however briefly), "log_likelihood", and the HDP's
         "concentration", "stickiness" and "top_concentration".
@@ -125,44 +132,73 @@ class HiddenMarkovModel(BaseEstimator):
     def fit(self, X: ArrayLike, lengths: ArrayLike | None = None, **per_row: Any) -> Self:
         """Sample the posterior.
 
-        ``X`` has a row per step, or is one series. ``lengths`` cuts it into sequences. Keywords
-        such as ``sd`` or ``trials`` give the family's values for each step.
+        Parameters
+        ----------
+        X : array or data frame of shape (n_steps, n_features) or (n_steps,)
+            The steps in order. A missing cell is NaN.
+        lengths : sequence of int, optional
+            Cuts the steps into independent sequences.
+        **per_row
+            The family's values for each step, such as ``sd`` or ``trials``.
+
+        Returns
+        -------
+        self
         """
-        settings = RunSettings(
-            self.n_chains, self.n_warmup, self.n_draws, self.max_time, self.n_jobs, self.progress
-        )
+        settings, keys = settings_and_keys(self)
         self._check_parameters()
-        keys = stream_keys(self.random_state, settings.n_chains or 2)
         family = resolve_family(self.family)
         table = read_steps(self, X, reset=True, **per_row)
         bounds = sequence_bounds(lengths, table.n_rows)
-        self._model = family.prepare(table, self.prior)[0]
-        data = Sequences(self._model.rows(table), bounds)
+        model = family.prepare(table, self.prior)[0]
+        data = Sequences(model.rows(table), bounds)
+        n_states = None if self.n_states is None else int(self.n_states)
         problem = Problem(
-            self._model, data, self.n_states, self.max_states, self.concentration, self.stickiness
+            model, data, n_states, int(self.max_states), self.concentration, self.stickiness
         )
-        result = sample_posterior(problem, settings, keys)
-        self._summary, self._draws = result.summary, result.parameter_draws
-        recent = np.arange(max(bounds[-2], table.n_rows - RECENT_STEPS), table.n_rows)
-        ending = Sequences(data.rows.take(recent), np.array([0, len(recent)]))
-        self._continued = posterior.continued(self._model, self._draws, ending)
-        self._publish(result.draws, data)
-        for message in result.warnings:
+        run = sample_posterior(problem, settings, keys)
+        summary, draws, labels = summarise(model, data, run.snapshots, run.reference)
+        recent = np.arange(max(table.n_rows - RECENT_STEPS, 0), table.n_rows)
+        ending = Sequences(data.rows.take(recent), np.unique((bounds - recent[0]).clip(0)))
+        self._following = draws.following(model, ending)
+        self._uses_average = summary.is_whole and summary.average.stands_for(draws, model, ending)
+        self._model, self._summary, self._draws, self.labels_ = model, summary, draws, labels
+        self._publish(run.draws)
+        for message in run.warnings:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def predict(
         self, X: ArrayLike, lengths: ArrayLike | None = None, **per_row: Any
     ) -> NDArray[np.int32]:
-        """Return the most probable path (Viterbi), under ``transmat_`` and each state's posterior
-        predictive."""
+        """Return the most probable path, under ``transmat_`` and each state's posterior predictive.
+
+        Parameters
+        ----------
+        X, lengths, **per_row
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_steps,)
+        """
         data = self._sequences(X, lengths, per_row)
-        return self._summary.best_path(self._model, data)
+        return self._summary.average.best_path(self._model, data)
 
     def fit_predict(
         self, X: ArrayLike, lengths: ArrayLike | None = None, **per_row: Any
     ) -> NDArray[np.int32]:
-        """Fit, and return ``labels_``."""
+        """Fit, and return ``labels_``.
+
+        Parameters
+        ----------
+        X, lengths, **per_row
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_steps,)
+        """
         return self.fit(X, lengths, **per_row).labels_
 
     def predict_proba(
@@ -175,10 +211,20 @@ class HiddenMarkovModel(BaseEstimator):
     ) -> Floats:
         """Return each step's state probabilities given its whole sequence.
 
-        They are averaged over ``n_predictive_draws_`` parameter draws, or at most ``n_draws``.
+        Parameters
+        ----------
+        X, lengths, **per_row
+            As for `fit`.
+        n_draws : int, optional
+            Average over this many of the 8 to 128 stored draws of the parameters. For the default,
+            see ``n_predictive_draws_``.
+
+        Returns
+        -------
+        ndarray of shape (n_steps, n_states_)
         """
         data = self._sequences(X, lengths, per_row)
-        return posterior.smoothed(self._model, self._some_draws(n_draws), data, self.n_states_)
+        return self._some_draws(n_draws).smoothed(self._model, data, self.n_states_)
 
     def score(
         self,
@@ -188,22 +234,40 @@ class HiddenMarkovModel(BaseEstimator):
         n_draws: int | None = None,
         **per_row: Any,
     ) -> float:
-        """Return the log posterior predictive density of all the steps together.
+        """Return the log predictive density of all the steps together.
 
-        The likelihood is averaged over ``n_predictive_draws_`` draws, or at most ``n_draws``.
+        Parameters
+        ----------
+        X, lengths, n_draws, **per_row
+            As for `predict_proba`.
+
+        Returns
+        -------
+        float
         """
         data = self._sequences(X, lengths, per_row)
-        total = posterior.log_likelihood(self._model, self._some_draws(n_draws), data)
+        total = self._some_draws(n_draws).log_likelihood(self._model, data)
         return total + float(np.mean(data.rows.log_jacobians())) * data.rows.count
 
     def sample(
         self, n_steps: int = 1, random_state: RandomState = None
     ) -> tuple[NDArray[Any], NDArray[np.int32]]:
-        """Return a new sequence and its states, from one draw of the posterior."""
-        check_is_fitted(self)
-        check_count("n_steps", n_steps, optional=False)
-        pick, *keys = stream_keys(self._seed(random_state), 3)
-        return posterior.simulate(self._model, self._draws[pick % len(self._draws)], n_steps, keys)
+        """Return a new sequence, from one draw of the posterior.
+
+        Parameters
+        ----------
+        n_steps : int, default=1
+        random_state : int, Generator or RandomState, optional
+            The default is the model's own.
+
+        Returns
+        -------
+        X : ndarray of shape (n_steps, n_features_in_)
+        states : ndarray of shape (n_steps,)
+        """
+        n_steps = self._checked_steps(n_steps)
+        keys = stream_keys(self.random_state if random_state is None else random_state, 3)
+        return self._draws.simulate(self._model, n_steps, keys)
 
     def forecast(
         self,
@@ -213,55 +277,72 @@ class HiddenMarkovModel(BaseEstimator):
         level: float = 0.95,
         **per_row: Any,
     ) -> Forecast:
-        """Predict the steps that follow the sequence ``X``, or the last training sequence.
+        """Predict the steps that follow a sequence.
 
-        The result has ``state_proba``, ``mean``, and the interval from ``low`` to ``high``.
+        Parameters
+        ----------
+        n_steps : int, default=1
+        X, **per_row : optional
+            One sequence, as for `fit`. The default is the last of the training data.
+        level : float, default=0.95
+            The probability of each interval.
+
+        Returns
+        -------
+        Forecast
+            With ``state_proba``, ``mean``, and the interval from ``low`` to ``high``.
         """
-        check_is_fitted(self)
-        check_count("n_steps", n_steps, optional=False)
-        _check_level(level)
-        draws = self._continued
+        n_steps = self._checked_steps(n_steps)
+        check_level(level)
+        laws = self._following
         if X is not None:
-            data = self._sequences(X, None, per_row)
-            draws = posterior.continued(self._model, self._draws, data)
-        rng = np.random.default_rng(0)
-        return posterior.forecast(self._model, draws, self.n_states_, n_steps, level, rng)
+            laws = self._draws.following(self._model, self._sequences(X, None, per_row))
+        return forecast(self._model, self._draws, laws, self.n_states_, n_steps, level)
 
     def interval(self, name: str, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the equal-tailed credible interval of each entry of "transmat", "startprob", or
-        one of ``parameters_``."""
+        """Return the equal-tailed credible interval of each entry of an estimate.
+
+        Parameters
+        ----------
+        name : str
+            "transmat", "startprob", or a key of ``parameters_``.
+        level : float, default=0.95
+
+        Returns
+        -------
+        low, high : ndarray
+        """
         check_is_fitted(self)
         tables = self._summary.tables
         draws = {"transmat": tables[:, :-1], "startprob": tables[:, -1], **self._summary.parameters}
         check_choice("name", name, tuple(draws))
-        _check_level(level)
-        low, high = np.nanquantile(draws[name], [(1 - level) / 2, (1 + level) / 2], axis=0)
-        return low, high
+        return equal_tails(draws[name], level)
 
     def summary(self, level: float = 0.95) -> Text:
-        """Return a table of the states, with credible intervals, for the first few columns."""
-        stay = (np.diag(values) for values in (*self.interval("transmat", level), self.transmat_))
-        columns = {"P(stay)": tuple(stay)}
-        name, estimates = next(iter(self.parameters_.items()))
-        values = np.reshape([*self.interval(name, level), estimates], (3, self.n_states_, -1))
-        labels = getattr(self, "feature_names_in_", ())
-        for j in range(min(values.shape[2], 4)):
-            label = labels[j] if len(labels) == values.shape[2] else j
-            columns[f"{name}[{label}]"] = tuple(values[:, :, j])
-        rows = [["state", "share", *columns]]
-        for k, share in enumerate(self.weights_):
-            cells = (f"{c[2][k]:.4g} ({c[0][k]:.4g}, {c[1][k]:.4g})" for c in columns.values())
-            rows.append([str(k), f"{share:.3f}", *cells])
-        widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+        """Return a table of the states, with credible intervals, for the first few columns.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+
+        Returns
+        -------
+        str
+        """
+        check_is_fitted(self)
+        table = state_table(self._summary, getattr(self, "feature_names_in_", ()), level)
         counts = ", ".join(f"{k}: {p:.2f}" for k, p in self.n_states_posterior_.items())
         lines = [
-            f"{self.n_states_} states ({self._model.describe()}), {level:.0%} intervals",
-            *("  ".join(map(str.rjust, row, widths)) for row in rows),
+            f"{self.n_states_} states ({self._model.describe()}), {float(level):.0%} intervals",
+            *table,
             f"P(number of states) = {counts}",
             f"{self.draws_.n_chains} chains of {self.draws_.n_draws} draws: "
             + ("converged" if self.converged_ else "NOT converged"),
         ]
         return Text("\n".join(lines))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_predictive_draws_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -269,15 +350,23 @@ class HiddenMarkovModel(BaseEstimator):
         return tags
 
     def _check_parameters(self) -> None:
-        check_count("n_states", self.n_states)
-        check_count("max_states", self.max_states, optional=False)
-        for name in "n_states", "max_states":
-            if (getattr(self, name) or 0) > MOST_STATES:
-                raise ValueError(f"{name} is limited to {MOST_STATES}; got {getattr(self, name)}.")
+        check_count("n_states", self.n_states, high=MOST_STATES)
+        check_count("max_states", self.max_states, optional=False, high=MOST_STATES)
         check_positive("concentration", self.concentration)
-        given = self.stickiness
-        if given is not None and not (isinstance(given, Real) and 0 <= float(given) < np.inf):
-            raise ValueError(f"stickiness must be a number of at least 0, or None; got {given!r}.")
+        if self.stickiness != 0:
+            check_positive("stickiness", self.stickiness)
+        for name in "concentration", "stickiness":
+            if not 1 / LARGEST_SHAPE <= (getattr(self, name) or 1) <= LARGEST_SHAPE:
+                raise ValueError(
+                    f"{name} must lie between {1 / LARGEST_SHAPE:g} and {LARGEST_SHAPE:g}; "
+                    f"got {getattr(self, name)!r}."
+                )
+
+    def _checked_steps(self, n_steps: int) -> int:
+        check_is_fitted(self)
+        most = MOST_VALUES // (self.n_features_in_ + self.n_states_)
+        check_count("n_steps", n_steps, optional=False, high=most)
+        return int(n_steps)
 
     def _sequences(
         self, X: ArrayLike, lengths: ArrayLike | None, per_row: dict[str, Any]
@@ -286,26 +375,22 @@ class HiddenMarkovModel(BaseEstimator):
         table = read_steps(self, X, reset=False, **per_row)
         return Sequences(self._model.rows(table), sequence_bounds(lengths, table.n_rows))
 
-    def _some_draws(self, n_draws: int | None) -> tuple[ParameterDraw, ...]:
+    def _some_draws(self, n_draws: int | None) -> ParameterDraws:
         check_count("n_draws", n_draws)
+        if n_draws is None and self._uses_average:
+            return self._summary.average
         return self._draws[:n_draws]
 
-    def _seed(self, random_state: RandomState) -> RandomState:
-        return self.random_state if random_state is None else random_state
-
-    def _publish(self, draws: Draws, data: Sequences) -> None:
-        summary, table = self._summary, self._summary.table
+    def _publish(self, draws: Draws) -> None:
+        summary, average = self._summary, self._summary.average
         self.draws_, self.converged_ = draws, draws.converged
         self.n_states_posterior_ = frequencies(draws["n_states"])
-        self.labels_ = summary.best_path(self._model, data)
         self.n_states_, self.weights_ = len(summary.shares), summary.shares
-        self.transmat_, self.startprob_ = table[:-1], table[-1]
+        self.transmat_, self.startprob_ = (
+            average.tables[0, :-1].copy(),
+            average.tables[0, -1].copy(),
+        )
         self.parameters_ = {name: np.nanmean(x, axis=0) for name, x in summary.parameters.items()}
-        moments = cluster_moments(self._model, summary.predictives, np.eye(self.n_states_))
+        moments = cluster_moments(self._model, average.predictives[0], np.eye(self.n_states_))
         self.means_, self.covariances_ = moments.means, moments.covariances
-        self.n_predictive_draws_ = len(self._draws)
-
-
-def _check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
+        self.n_predictive_draws_ = len(self._some_draws(None))

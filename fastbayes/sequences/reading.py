@@ -20,9 +20,12 @@ def read_steps(estimator: Any, X: Any, *, reset: bool, **per_row: Any) -> Table:
 
 def sequence_bounds(lengths: ArrayLike | None, n_steps: int) -> NDArray[np.int64]:
     """Return where each sequence starts, and then the end. Empty ones are left out."""
-    sizes = np.asarray([n_steps] if lengths is None else lengths)
-    if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or np.any((sizes < 0) | (sizes % 1 != 0)):
+    if lengths is None:
+        return np.array([0, n_steps], np.int64)
+    given = np.asarray(lengths)
+    sizes = given.astype(float) if given.dtype.kind in "iuf" else np.array(np.nan)
+    if sizes.ndim != 1 or not np.all((sizes >= 0) & (sizes < 2**53) & (sizes == sizes.round())):
         raise ValueError("lengths must list a whole number of steps for each sequence.")
-    if sizes.sum(dtype=float) != n_steps:
+    if sizes.sum() != n_steps:
         raise ValueError(f"lengths adds up to {sizes.sum():,.0f}, but X has {n_steps:,} rows.")
     return np.append(0, np.cumsum(sizes[sizes > 0], dtype=np.int64))

@@ -12,14 +12,14 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import xlogy
 
-from ..chains._control import Control
+from ..chains.searching import Effort
 from ..families import _records
 from ..families._kernel import Kernel
 from ..rows._source import Rows
 from ..rows.table import Floats
-from ._emissions import log_evidences, pair_evidences, tempered
+from ._emissions import log_evidences, occam_factor, pair_evidences
 from ._markov import Sequences
 from ._sampler import TRACED
 from ._transitions import Transitions
@@ -31,6 +31,8 @@ SPLIT_ROWS = 2048
 RUN = 32
 CLEAR_GAIN = 10.0
 
+_LIKELIHOOD = TRACED.index("log_likelihood")
+
 
 def sweep_cost(kernel: Kernel, n_steps: int, n_states: int) -> float:
     """Roughly the multiply-adds of one sweep, with scalar steps counted at their worth."""
@@ -40,32 +42,34 @@ def sweep_cost(kernel: Kernel, n_steps: int, n_states: int) -> float:
 
 
 class Search:
-    """Holds the best state so far. Edits draw on a budget of `sweep_cost`, to which each clear
-    gain adds the reward."""
+    """Holds the best state so far. Each sweep takes its `sweep_cost` from the effort."""
 
     def __init__(
         self,
         kernel: Kernel,
         data: Sequences,
         start: State | None,
-        budget: float,
-        reward: float,
+        effort: Effort,
         rng: np.random.Generator,
-        control: Control,
     ) -> None:
-        self.kernel, self.data, self.budget = kernel, data, budget
-        self.rng, self.control, self._reward = rng, control, reward
+        self.kernel, self.data, self.effort, self.rng = kernel, data, effort, rng
+        self.control = effort.control
         if start is None:
             stats, shared = _records.statistics(kernel, data.rows), kernel.shared.copy()
             start = State(stats, np.ones((2, 1)), shared, np.zeros(0, "u1"), np.zeros(0, "f4"))
         self.state, self.score = self._settle(start, -np.inf)
         self._turns = itertools.count()
 
+    def has_wild_steps(self) -> bool:
+        """Whether some tile fits far worse than the others, as a state that is missing would."""
+        worst, poor = np.quantile(self.state.fits, [0.0, 0.25])
+        return bool(RUN * (poor - worst) > 5 * CLEAR_GAIN)
+
     def choose_size(self, most: int, is_goal: bool) -> None:
         """Split and merge until neither pays, or until a goal is reached."""
         failures = 0
         for edit in itertools.cycle([self._add, self._split, self._merge, self._split]):
-            if failures > 12 + 4 * self.state.size or self._is_spent():
+            if failures > 12 + 4 * self.state.size or self.effort.is_spent:
                 return
             if is_goal and self.state.size == most:
                 return
@@ -78,14 +82,14 @@ class Search:
         for _ in range(2 * size):
             if self.state.size >= size or self.control.hurried:
                 break
-            splits = [self._split(self.state) for _ in range(1 if self._is_spent() else 3)]
+            splits = [self._split(self.state) for _ in range(1 if self.effort.is_spent else 3)]
             settled = [self._settle(split, self.score) for split in splits if split is not None]
             grown = [found for found in settled if found[0].size > self.state.size]
             if grown:
                 self.state, self.score = max(grown, key=lambda found: found[1])
         failures = 0
         for edit in itertools.cycle([self._add, self._split, self._split]):
-            if size == 1 or failures > 4 + 2 * size or self._is_spent():
+            if size == 1 or failures > 4 + 2 * size or self.effort.is_spent:
                 return
             failures += 1
             edited = edit(self.state)
@@ -96,9 +100,6 @@ class Search:
                 elif score > self.score - CLEAR_GAIN * size:
                     failures *= not self._offer(self._merge(edited))
 
-    def _is_spent(self) -> bool:
-        return self.budget < 0 or self.control.hurried
-
     def _offer(self, edited: State | None) -> bool:
         return edited is not None and self._take(*self._settle(edited, self.score))
 
@@ -108,7 +109,7 @@ class Search:
             return False
         is_clear = score > self.score + CLEAR_GAIN
         self.state, self.score = self._settle(state, -np.inf)
-        self.budget += is_clear * self._reward
+        self.effort.left += is_clear * self.effort.reward
         return is_clear
 
     def _settle(self, state: State, goal: float) -> tuple[State, float]:
@@ -116,31 +117,19 @@ class Search:
         transitions = Transitions(state.size, False, 0.3, 1.0)
         sampler = state.start(self.kernel, self.data, transitions, self._key())
         cost = ROUND * sweep_cost(self.kernel, self.data.rows.count, state.size)
-        score = -np.inf
+        score, key = -np.inf, self._key()
         for left in range(MOST_ROUNDS, 0, -1):
-            self.budget -= cost
-            likelihood = sampler.run(ROUND, self.control)[:, TRACED.index("log_likelihood")]
+            self.effort.left -= cost
+            # Out of time, a start needs only its path.
+            n_sweeps = 1 if self.control.hurried else ROUND
+            likelihoods = sampler.run(n_sweeps, self.control)[-2:, _LIKELIHOOD].tolist()
             if self.control.cancelled:
                 return state, -np.inf
-            state = State.of(sampler)
-            before, score = score, likelihood[1:].mean() - self._occam(state)
+            occam = occam_factor(self.kernel, sampler.stats, transitions.counts, key + left)
+            before, score = score, sum(likelihoods) / len(likelihoods) - occam
             if not score - before > max(1.0, (goal - score) / left) or self.control.hurried:
                 break
-        return state, score
-
-    def _occam(self, state: State) -> float:
-        """The log evidence of n rows is n times a constant, less an Occam factor c + p log(n) / 2.
-        So counting each row twice, and four times, isolates the factor for any family."""
-        twice, four_times = (
-            log_evidences(self.kernel, tempered(self.kernel, state.stats, factor), self._key())
-            for factor in (2.0, 4.0)
-        )
-        counts, totals = state.counts, state.counts.sum(axis=1)
-        shapes = np.eye(*counts.shape) + 1 / state.size
-        best = xlogy(counts, counts).sum() - xlogy(totals, totals).sum()
-        evidence = np.sum(gammaln(shapes + counts) - gammaln(shapes))
-        evidence -= np.sum(gammaln(shapes.sum(axis=1) + totals) - gammaln(shapes.sum(axis=1)))
-        return float(np.maximum(four_times - 2 * twice, 0.0).sum() + best - evidence)
+        return State.of(sampler), score
 
     def _split(self, state: State) -> State | None:
         """Divide a state's steps between two random runs of them, by a moving average of odds."""

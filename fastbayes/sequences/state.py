@@ -28,12 +28,11 @@ class State:
     @classmethod
     def of(cls, sampler: Sampler) -> "State":
         stats, path = np.asarray(sampler.stats), np.asarray(sampler.path)
-        occupied = stats[:, 0] > 0
+        counts, occupied = np.asarray(sampler.transitions.counts), stats[:, 0] > 0
         if not occupied.all():
             path = (np.cumsum(occupied) - 1).astype(np.uint8)[path]
-        counts = restricted(np.asarray(sampler.transitions.counts), occupied)
-        shared = sampler.kernel.shared.copy()
-        return cls(stats[occupied], counts, shared, path, np.asarray(sampler.fits))
+            stats, counts = stats[occupied], counts[np.append(occupied, True)][:, occupied]
+        return cls(stats, counts, sampler.kernel.shared.copy(), path, np.asarray(sampler.fits))
 
     @property
     def size(self) -> int:
@@ -48,8 +47,3 @@ class State:
         counts[:size, :size], counts[-1, :size] = self.counts[:-1], self.counts[-1]
         sampler.propose()
         return sampler
-
-
-def restricted(table: Floats, kept: NDArray[np.bool_]) -> Floats:
-    """Return the part of a table of transitions that concerns some states."""
-    return table[np.append(kept, True)][:, kept]

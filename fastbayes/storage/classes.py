@@ -69,9 +69,9 @@ PLACES = {
     "ColumnGroup": "families.automatic.Group",
     # Sequences and latent features
     "FeatureComponents": "latent.summary.Components",
-    "MarkovDraw": "sequences.posterior.ParameterDraw",
-    "MarkovForecast": "sequences.posterior.Forecast",
-    "MarkovSummary": "sequences.posterior.Summary",
+    "MarkovDraws": "sequences.posterior.ParameterDraws",
+    "MarkovForecast": "sequences.forecast.Forecast",
+    "MarkovSummary": "sequences.summary.Summary",
     # Regression
     "DrawnSubsets": "regression.averaging._Drawn",
     "LinearDesign": "regression.conjugate.Design",

@@ -20,13 +20,12 @@ def random_model(X, n_states, lengths, rng, window, sparsity=1.0):
     empty = np.zeros((n_states, kernel.stats_size))
     records = _records.draw_parameters(kernel, empty, int(rng.integers(2**32)))
     table = rng.dirichlet(np.full(n_states, sparsity), n_states + 1)
-    return Decoder(kernel, data, table, records, window=window), table, model.parameters(records)
+    decoder = Decoder(kernel, data, table[None], records[None], window=window)
+    return decoder, table, model.parameters(records)
 
 
-def smoothed(decoder, n_steps, n_states):
-    found = np.zeros((n_steps, n_states))
-    decoder.add_smoothed(np.arange(n_states, dtype=np.int32), found)
-    return found
+def smoothed(decoder, n_states):
+    return decoder.smoothed(np.arange(n_states)[None], n_states)
 
 
 @given(
@@ -47,10 +46,10 @@ def test_recursions_match_enumeration(n_states, lengths, window, spread, seed):
     joint = np.sum(steps + scores[paths, np.arange(n)], axis=1)
     marginals = np.tensordot(softmax(joint), np.eye(n_states)[paths], 1)
 
-    total, following = decoder.filter()
+    (total,), (following,) = decoder.filter()
     assert total == pytest.approx(logsumexp(joint), rel=1e-11)
     np.testing.assert_allclose(following, marginals[-1] @ table[:-1], atol=1e-10)
-    np.testing.assert_allclose(smoothed(decoder, n, n_states), marginals, atol=1e-10)
+    np.testing.assert_allclose(smoothed(decoder, n_states), marginals, atol=1e-10)
     np.testing.assert_array_equal(decoder.best_path(), paths[joint.argmax()])
 
 
@@ -62,8 +61,8 @@ def test_recursions_match_hmmlearn(n_states):
     peer = GaussianHMM(n_states, "full")
     peer.startprob_, peer.transmat_ = table[-1], table[:-1]
     peer.means_, peer.covars_ = named["mean"], named["covariance"]
-    assert decoder.filter()[0] == pytest.approx(peer.score(X, lengths), rel=1e-11)
-    found = smoothed(decoder, len(X), n_states)
+    assert decoder.filter()[0][0] == pytest.approx(peer.score(X, lengths), rel=1e-11)
+    found = smoothed(decoder, n_states)
     np.testing.assert_allclose(found, peer.predict_proba(X, lengths), atol=1e-9)
     np.testing.assert_array_equal(decoder.best_path(), peer.predict(X, lengths))
 
@@ -74,8 +73,8 @@ def test_vanishing_transitions_and_wild_steps_do_not_underflow(n_states):
     X = rng.normal(size=(3000, 1)) * 10.0 ** rng.integers(0, 7, (3000, 1))
     decoder, table, _ = random_model(X, n_states, [3000], rng, 1024, sparsity=1e-3)
     assert table.min() < 1e-100
-    assert np.isfinite(decoder.filter()[0])
-    np.testing.assert_allclose(smoothed(decoder, 3000, n_states).sum(axis=1), 1.0)
+    assert np.isfinite(decoder.filter()[0][0])
+    np.testing.assert_allclose(smoothed(decoder, n_states).sum(axis=1), 1.0)
     assert set(decoder.best_path()) <= set(range(n_states))
 
 
