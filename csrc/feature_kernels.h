@@ -48,14 +48,39 @@ static void FB(add)(const double *line, int length, double factor, double *out) 
         vstore(out + at, vload(out + at) + factor * vload(line + at));
 }
 
-static double FB(scale)(const double *line, const double *factors, int length, double *out) {
-    vec total = vsplat(0.0);
-    for (int at = 0; at < length; at += FB_LANES) {
-        const vec value = vload(line + at) * vload(factors + at);
-        vstore(out + at, value);
-        total += value * value;
+static void FB(scale)(const double *line, const double *factors, int length, double *out) {
+    for (int at = 0; at < length; at += FB_LANES)
+        vstore(out + at, vload(line + at) * vload(factors + at));
+}
+
+static void FB(multiply)(fb_lines a, fb_lines b, int count, int length, fb_lines out) {
+    for (size_t first = 0; first < FB_TILE; first += 8)
+        for (int at = 0; at < length; at += FB_LANES) {
+            const double *weights = a.values + first * a.pitch;
+            vec total[8];
+            FB_UNROLL for (int r = 0; r < 8; r++)
+                total[r] = vsplat(0.0);
+            for (size_t k = 0; k < (size_t)count; k++) {
+                const vec line = vload(b.values + k * b.pitch + at);
+                FB_UNROLL for (size_t r = 0; r < 8; r++)
+                    total[r] += weights[r * a.pitch + k] * line;
+            }
+            FB_UNROLL for (size_t r = 0; r < 8; r++)
+                vstore(out.values + (first + r) * out.pitch + at, total[r]);
+        }
+}
+
+static void FB(subtract_from)(const double *rows, int n_rows, int length, const double *factors,
+                              double *lines, double *squares) {
+    for (int r = 0; r < n_rows; r++, rows += length, lines += length) {
+        vec total = vsplat(0.0);
+        for (int at = 0; at < length; at += FB_LANES) {
+            const vec rest = vload(rows + at) * vload(factors + at) - vload(lines + at);
+            vstore(lines + at, rest);
+            total += rest * rest;
+        }
+        squares[r] = vsum(total);
     }
-    return vsum(total);
 }
 
 /* Compilers turn this sum of bit fields into the target's own instruction, where it has one. */
@@ -72,5 +97,5 @@ static int64_t FB(overlap)(const uint64_t *a, const uint64_t *b, int64_t n_words
 }
 
 static const fb_feature_kernels FB(feature_kernels) = {
-    FB(dots), FB(combine), FB(add), FB(scale), FB(overlap),
+    FB(multiply), FB(subtract_from), FB(dots), FB(combine), FB(add), FB(scale), FB(overlap),
 };

@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from fastbayes.latent._kernels cimport FeatureKernels
+from fastbayes.latent._kernels cimport FeatureKernels, prefetch_line
 
 
 cdef class Allocation:
@@ -30,6 +30,13 @@ cdef class Allocation:
     cdef inline bint has(self, int k, Py_ssize_t row) noexcept nogil:
         return (self.bits[k * self.n_words + (row >> 6)] >> (row & 63)) & 1
 
+    cdef inline uint64_t bits_from(self, int k, Py_ssize_t row) noexcept nogil:
+        """Feature k in up to 64 rows, this one lowest."""
+        cdef const uint64_t *words = self.column(k) + (row >> 6)
+        if row & 63 == 0 or (row >> 6) + 1 == self.n_words:
+            return words[0] >> (row & 63)
+        return words[0] >> (row & 63) | words[1] << (64 - (row & 63))
+
     cdef inline void mark(self, int k, Py_ssize_t row) noexcept nogil:
         self.bits[k * self.n_words + (row >> 6)] ^= (<uint64_t>1) << (row & 63)
 
@@ -38,6 +45,10 @@ cdef class Allocation:
 
     cdef inline const double *row(self, Py_ssize_t row) noexcept nogil:
         return &self.table[row, 0]
+
+    cdef inline void prefetch(self, Py_ssize_t row) noexcept nogil:
+        if row < self.n_rows:
+            prefetch_line(self.row(row), self.stride)
 
 
 cdef double log_column_prior(double count, double n_rows) noexcept nogil

@@ -1,7 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..rows._source import Rows
 from ..rows.table import Floats
+
+def padded_table(rows: Rows) -> Floats: ...
 
 class Allocation:
     n_rows: int

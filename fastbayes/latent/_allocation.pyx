@@ -5,18 +5,38 @@ every move keeps their order uniformly random: scanning them in an order that to
 history would bias the sampler.
 """
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport log
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from fastbayes.core._special cimport log_gamma
-from fastbayes.core._tile cimport padded
+from fastbayes.core._tile cimport TILE, padded
 from fastbayes.latent._kernels cimport feature_kernels, swap_symmetric, swap_values, zeros
+from fastbayes.rows._source cimport Rows, Workspace
 
 
 cdef double log_column_prior(double count, double n_rows) noexcept nogil:
     return log_gamma(count) + log_gamma(n_rows - count + 1.0) - log_gamma(n_rows + 1.0)
+
+
+def padded_table(Rows rows):
+    """Return a copy of the rows, padded with zeros to whole vectors."""
+    table = np.zeros((rows.count, padded(rows.width)))
+    cdef double[:, ::1] out = table
+    cdef Workspace space = Workspace(rows.width, 0)
+    cdef Py_ssize_t at, first = 0
+    while first < rows.count:
+        rows.load(&space.tile, first, rows.count)
+        for at in range(space.tile.count):
+            memcpy(
+                &out[first + at, 0], space.tile.rows + at * space.tile.stride,
+                rows.width * sizeof(double),
+            )
+        first += TILE
+        PyErr_CheckSignals()
+    return table
 
 
 cdef class Allocation:

@@ -2,15 +2,26 @@ from libc.stdint cimport int64_t, uint64_t
 
 
 cdef extern from "latent_features.h" nogil:
+    ctypedef struct Lines "fb_lines":
+        double *values
+        int pitch
+
     ctypedef struct FeatureKernels "fb_feature_kernels":
+        void multiply(Lines a, Lines b, int count, int length, Lines out) nogil
+        void subtract_from(
+            const double *rows, int n_rows, int length, const double *factors, double *lines,
+            double *squares,
+        ) nogil
         void dots(const double *lines, int count, int length, const double *v, double *out) nogil
         void combine(
             const double *lines, int count, int pitch, int length, const double *weights,
             double factor, double *out,
         ) nogil
         void add(const double *line, int length, double factor, double *out) nogil
-        double scale(const double *line, const double *factors, int length, double *out) nogil
+        void scale(const double *line, const double *factors, int length, double *out) nogil
         int64_t overlap(const uint64_t *a, const uint64_t *b, int64_t n_words) nogil
+
+    void prefetch_line "fb_prefetch_line"(const double *line, int length)
 
 
 cdef const FeatureKernels *feature_kernels() noexcept nogil

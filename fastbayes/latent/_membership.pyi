@@ -1,6 +1,7 @@
 from ..chains._control import Control
+from ..rows._source import Rows
 from ..rows.table import Floats
 
 def memberships(
-    rows: Floats, loadings: Floats, noise_sd: Floats, shares: Floats, control: Control
+    rows: Rows, loadings: Floats, noise_sd: Floats, shares: Floats, control: Control
 ) -> Floats: ...

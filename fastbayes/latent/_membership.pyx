@@ -1,106 +1,169 @@
 """The probability that a row has each feature, at fixed loadings.
 
-Up to MOST_ENUMERATED features, every combination is visited in Gray-code order. Beyond that the
-probabilities are Rao-Blackwellised Gibbs averages from the rounded linear estimate. Every row uses
-the same random numbers, so its answer does not depend on the other rows.
+Up to MOST_ENUMERATED features, every code is scored. Beyond that the probabilities are
+Rao-Blackwellised Gibbs averages from the rounded linear estimate. Every row uses the same random
+numbers, so its answer does not depend on the other rows.
 """
 
-from libc.math cimport exp, isnan
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, exp, isnan
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from fastbayes.chains._control cimport Control
 from fastbayes.core._random cimport Stream, seed
-from fastbayes.core._tile cimport padded
-from fastbayes.latent._flips cimport RowState, flip, flip_gain, update_row
-from fastbayes.latent._kernels cimport feature_kernels
+from fastbayes.core._tile cimport TILE, Tile, padded
+from fastbayes.latent._flips cimport RowState, draw_shift, flip, flip_gain, update_row
+from fastbayes.latent._kernels cimport Lines, feature_kernels
+from fastbayes.rows._source cimport Rows, Workspace
 
 cdef enum:
     MOST_ENUMERATED = 8
     DISCARDED_SWEEPS = 4
     WATCHED_SWEEPS = 12
     KEPT_SWEEPS = 160
+    NEGLIGIBLE = 30  # in log probability
 
 
-def memberships(rows, loadings, noise_sd, shares, Control control):
+def memberships(Rows rows, loadings, noise_sd, shares, Control control):
     """``loadings`` has the offset first, and ``shares`` the features' prior probabilities.
 
     Cells that are NaN are left out.
     """
-    cdef int j, k, size = len(loadings), d = loadings.shape[1], pitch = padded(size)
-    whitened = np.pad(loadings / noise_sd, [(0, pitch - size), (0, 0)])
-    gram = whitened @ whitened.T
-    variances = shares * (1.0 - shares)
-    cdef const double[:, :] cells = rows
-    cdef const double[::1] sd = noise_sd
-    cdef const double[:, ::1] by_column = np.ascontiguousarray(whitened.T), whole_gram = gram
-    cdef const double[::1] means = np.append(1.0, shares)
-    cdef const double[:, ::1] linear = np.pad(
-        np.linalg.inv(gram[1:size, 1:size] + np.diag(1.0 / variances)),
-        [(1, 0), (1, pitch - size)],
-    )
-    cdef double[:, ::1] own_gram = np.zeros((pitch, pitch)), lines = np.zeros((4, pitch))
-    cdef double[::1] log_odds = np.append(0.0, np.log(shares / (1.0 - shares)))
-    cdef double[::1] values = np.zeros(d)
-    cdef double[:, ::1] result = np.zeros((len(rows), size))
-    cdef double *guess = &lines[2, 0]
-    cdef double *centred = &lines[3, 0]
-    cdef Py_ssize_t row
-    cdef RowState state
-    state.kernels, state.size, state.pitch = feature_kernels(), size, pitch
-    state.on, state.fields, state.log_odds = &lines[0, 0], &lines[1, 0], &log_odds[0]
-    with nogil:
-        for row in range(cells.shape[0]):
-            if control.is_cancelled():
-                break
-            state.gram = <double *>&whole_gram[0, 0]
-            for j in range(d):
-                values[j] = cells[row, j] / sd[j]
-                if isnan(values[j]):
-                    values[j] = 0.0
-                    if state.gram != &own_gram[0, 0]:
-                        memcpy(&own_gram[0, 0], state.gram, size * pitch * sizeof(double))
-                        state.gram = &own_gram[0, 0]
-                    for k in range(size):
-                        state.kernels.add(
-                            &by_column[j, 0], size, -by_column[j, k], state.gram + k * pitch
-                        )
-            memset(&lines[0, 0], 0, 4 * pitch * sizeof(double))
-            state.kernels.combine(&by_column[0, 0], d, pitch, size, &values[0], 1.0, state.fields)
-            if size - 1 <= MOST_ENUMERATED:
-                flip(&state, 0)
-                _enumerate(&state, &result[row, 0])
+    cdef _Coder coder = _Coder(loadings, noise_sd, shares)
+    cdef Workspace space = Workspace(rows.width, 0)
+    result = np.zeros((rows.count, len(shares)))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t first = 0
+    if rows.width != len(noise_sd) or len(loadings) != len(shares) + 1:
+        raise ValueError("The loadings do not fit the rows and the shares.")
+    while first < rows.count and out.shape[1] and not control.is_cancelled():
+        with nogil:
+            rows.load(&space.tile, first, rows.count)
+            coder.code(&space.tile, &out[first, 0])
+        first += TILE
+        PyErr_CheckSignals()
+    return result
+
+
+cdef class _Coder:
+    cdef RowState _row
+    cdef const double[:, ::1] _by_column, _gram, _linear
+    cdef const double[::1] _variances, _means
+    cdef double[:, ::1] _fields, _own_gram, _lines
+    cdef double[1 << MOST_ENUMERATED] _whole_scores, _own_scores
+
+    def __init__(self, loadings, noise_sd, shares):
+        cdef int size = len(loadings), pitch = padded(size)
+        whitened = np.zeros((pitch, len(noise_sd)))
+        whitened[:size] = loadings / noise_sd
+        self._gram = gram = whitened @ whitened.T
+        self._by_column = np.ascontiguousarray((whitened / noise_sd).T)
+        self._variances, self._means = noise_sd**2, np.append(1.0, shares)
+        self._fields, self._own_gram = np.zeros((TILE, pitch)), np.zeros((pitch, pitch))
+        self._lines = lines = np.zeros((4, pitch))
+        lines[3, 1:size] = np.log(shares / (1.0 - shares))
+        self._row.kernels, self._row.size, self._row.pitch = feature_kernels(), size, pitch
+        self._row.on, self._row.log_odds = &self._lines[0, 0], &self._lines[3, 0]
+        self._row.gram = <double *>&self._gram[0, 0]
+        if size - 1 <= MOST_ENUMERATED:
+            _score_codes(&self._row, self._whole_scores)
+        else:
+            self._linear = linear = np.zeros((size, pitch))
+            precision = gram[1:size, 1:size] + np.diag(1.0 / (shares * (1.0 - shares)))
+            linear[1:, 1:size] = np.linalg.pinv(precision, hermitian=True)
+
+    cdef void code(self, Tile *tile, double *out) noexcept nogil:
+        cdef RowState *row = &self._row
+        cdef bint is_whole
+        cdef int at
+        row.kernels.multiply(
+            Lines(tile.rows, tile.stride), Lines(<double *>&self._by_column[0, 0], row.pitch),
+            self._by_column.shape[0], row.pitch, Lines(&self._fields[0, 0], row.pitch),
+        )
+        for at in range(tile.count):
+            row.fields, row.gram = &self._fields[at, 0], <double *>&self._gram[0, 0]
+            is_whole = not isnan(row.fields[0])
+            if not is_whole:
+                self._leave_out_holes(tile.rows + at * tile.stride)
+            if row.size - 1 > MOST_ENUMERATED:
+                self._start_near_linear()
+                _average(row, out)
+            elif is_whole:
+                _enumerate(row, self._whole_scores, out)
+            else:
+                _score_codes(row, self._own_scores)
+                _enumerate(row, self._own_scores, out)
+            out += row.size - 1
+
+    cdef void _leave_out_holes(self, const double *cells) noexcept nogil:
+        cdef RowState *row = &self._row
+        cdef const double *line
+        cdef int j, k
+        memcpy(&self._own_gram[0, 0], row.gram, row.size * row.pitch * sizeof(double))
+        memset(row.fields, 0, row.pitch * sizeof(double))
+        row.gram = &self._own_gram[0, 0]
+        for j in range(self._by_column.shape[0]):
+            line = &self._by_column[j, 0]
+            if not isnan(cells[j]):
+                row.kernels.add(line, row.size, cells[j], row.fields)
                 continue
-            memcpy(centred, state.fields, size * sizeof(double))
-            state.kernels.combine(state.gram, size, pitch, size, &means[0], -1.0, centred)
-            state.kernels.dots(&linear[0, 0], size, pitch, centred, guess)
-            for k in range(size):
-                if means[k] + guess[k] > 0.5:
-                    flip(&state, k)
-            _average(&state, &result[row, 0])
-    return np.asarray(result)[:, 1:]
+            for k in range(row.size):
+                row.kernels.add(
+                    line, row.size, -line[k] * self._variances[j], row.gram + k * row.pitch
+                )
+
+    cdef void _start_near_linear(self) noexcept nogil:
+        cdef RowState *row = &self._row
+        cdef double *centred = &self._lines[1, 0]
+        cdef double *guess = &self._lines[2, 0]
+        cdef int k
+        memset(row.on, 0, row.pitch * sizeof(double))
+        memcpy(centred, row.fields, row.pitch * sizeof(double))
+        row.kernels.combine(row.gram, row.size, row.pitch, row.size, &self._means[0], -1.0, centred)
+        row.kernels.dots(&self._linear[0, 0], row.size, row.pitch, centred, guess)
+        for k in range(row.size):
+            if self._means[k] + guess[k] > 0.5:
+                flip(row, k)
 
 
-cdef void _enumerate(RowState *state, double *out) noexcept nogil:
-    cdef double[1 << MOST_ENUMERATED] scores
-    cdef double peak = 0.0, total = 0.0, weight
-    cdef int k, step, n_steps = 1 << (state.size - 1)
+cdef void _score_codes(const RowState *row, double *scores) noexcept nogil:
+    """The part of each code's log probability that does not depend on the row's values."""
+    cdef int j, k, code
+    cdef const double *line
     scores[0] = 0.0
-    for step in range(1, n_steps):
-        k = 1
-        while not (step >> (k - 1)) & 1:
-            k += 1
-        scores[step] = scores[step - 1] + flip_gain(state, k)
-        peak = max(peak, scores[step])
-        flip(state, k)
-    for step in range(n_steps):
-        if scores[step] > peak - 40.0:
-            weight = exp(scores[step] - peak)
-            total += weight
-            for k in range(1, state.size):
-                out[k] += weight * (((step ^ (step >> 1)) >> (k - 1)) & 1)
-    for k in range(1, state.size):
+    for k in range(1, row.size):
+        line = row.gram + k * row.pitch
+        scores[1 << (k - 1)] = row.log_odds[k] - line[0] - 0.5 * line[k]
+        for j in range(1, k):
+            for code in range(1 << (k - 1), (1 << (k - 1)) + (1 << (j - 1))):
+                scores[code + (1 << (j - 1))] = scores[code] - line[j]
+        for code in range(1, 1 << (k - 1)):
+            scores[(1 << (k - 1)) + code] += scores[code]
+
+
+cdef void _enumerate(const RowState *row, const double *fixed, double *out) noexcept nogil:
+    cdef double[1 << MOST_ENUMERATED] scores
+    cdef int[1 << MOST_ENUMERATED] likely
+    cdef double peak = -INFINITY, total = 0.0, weight
+    cdef int k, at, code, n_likely = 0, n_features = row.size - 1
+    scores[0] = 0.0
+    for k in range(n_features):
+        for code in range(1 << k):
+            scores[(1 << k) + code] = scores[code] + row.fields[k + 1]
+    for code in range(1 << n_features):
+        scores[code] += fixed[code]
+        peak = max(peak, scores[code])
+    for code in range(1 << n_features):
+        likely[n_likely] = code
+        n_likely += scores[code] - peak > -NEGLIGIBLE
+    for at in range(n_likely):
+        weight = exp(scores[likely[at]] - peak)
+        total += weight
+        for k in range(n_features):
+            out[k] += weight * ((likely[at] >> k) & 1)
+    for k in range(n_features):
         out[k] /= total
 
 
@@ -112,13 +175,15 @@ cdef void _average(RowState *state, double *out) noexcept nogil:
     cdef Stream stream
     seed(&stream, 0)
     for _ in range(DISCARDED_SWEEPS):
-        update_row(state, &stream)
+        draw_shift(state, &stream)
+        update_row(state, &stream, 0, 1.0)
     while n_sweeps < (KEPT_SWEEPS if moved else WATCHED_SWEEPS):
-        moved |= update_row(state, &stream)
+        draw_shift(state, &stream)
+        moved |= update_row(state, &stream, 0, 1.0)
         n_sweeps += 1
         for k in range(1, state.size):
             gain = flip_gain(state, k)
             change = 1.0 / (1.0 + exp(-gain)) if gain > -20.0 else 0.0
-            out[k] += 1.0 - change if state.on[k] else change
+            out[k - 1] += 1.0 - change if state.on[k] else change
     for k in range(1, state.size):
-        out[k] /= n_sweeps
+        out[k - 1] /= n_sweeps

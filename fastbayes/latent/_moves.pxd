@@ -17,6 +17,7 @@ cdef class Moves:
     cdef double *_shares
     cdef double *_centre
     cdef double *_direction
+    cdef double *_terms
     cdef double *_values
     cdef list _memory
 

@@ -40,6 +40,7 @@ cdef class Moves:
         self._shares = zeros(self._memory, self._most_fitted)
         self._centre = zeros(self._memory, allocation.stride)
         self._direction = zeros(self._memory, allocation.stride)
+        self._terms = zeros(self._memory, allocation.pitch)
         self._values = zeros(self._memory, allocation.stride)
         for count in range(allocation.n_rows, 0, -1):
             self.harmonic += 1.0 / count
@@ -148,10 +149,17 @@ cdef class Moves:
         cdef double intercept = self._fit_halves(source, parent, stream)
         cdef double total = 0.0, product = 1.0, share
         cdef Py_ssize_t row
+        cdef int other
+        # The slope times a residual is a product with the row, less a term for each feature.
+        source.kernels.scale(self._direction, self.loadings.inverse_sd, source.stride, self._values)
+        source.kernels.dots(
+            self.loadings.whitened, source.size, source.stride, self._direction, self._terms
+        )
         for row in range(source.n_rows):
             if source.has(parent, row):
-                self.loadings.residual(source, row, self._values)
-                source.kernels.dots(self._values, 1, source.stride, self._direction, &share)
+                source.kernels.dots(source.row(row), 1, source.stride, self._values, &share)
+                for other in range(source.size):
+                    share -= source.has(other, row) * self._terms[other]
                 share = logistic(share + intercept)
             else:
                 share = 1.0 / (source.n_rows + 2.0)

@@ -9,8 +9,13 @@ cdef class RowSweep:
     cdef Allocation allocation
     cdef Loadings loadings
     cdef RowState _row
+    cdef double log_rare, _until_rare
     cdef double *_logs
-    cdef double *_products
+    cdef double *_prior_odds
+    cdef double *_by_column
+    cdef double *_on
+    cdef double *_fields
+    cdef double *_residuals
     cdef double *_values
     cdef double *_weights
     cdef list _memory
@@ -18,6 +23,13 @@ cdef class RowSweep:
     cdef double run(
         self, double alpha, bint with_entropy, Stream *stream, Control control
     ) noexcept nogil
+    cdef int _run_tile(
+        self, Py_ssize_t first, double rate, double *entropy, Stream *stream
+    ) noexcept nogil
+    cdef void _wait(self, Stream *stream) noexcept nogil
+    cdef void _measure(self, Py_ssize_t first, int count, double *squares) noexcept nogil
+    cdef void _lay_out(self) noexcept nogil
+    cdef void _count_odds(self, int k) noexcept nogil
     cdef void _redraw_singletons(
         self, Py_ssize_t row, double rate, double point, Stream *stream
     ) noexcept nogil

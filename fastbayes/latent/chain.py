@@ -5,19 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..chains._control import Control
+from ..chains.searching import LEAST_EFFORT, Effort, SearchingChain, stage_sizes
 from ..chains.thinning import Thinned
+from ..rows._source import Rows
 from ..rows.table import Floats
 from ._allocation import Allocation
 from ._membership import memberships
-from ._sampler import Sampler
+from ._sampler import TRACED, Sampler
 from .prior import FeaturePrior
 from .search import search
 
 FIRST_ROWS = 2000
-GROWTH = 8
-SEARCH_BUDGET = 4e10
-LATER_SWEEPS = 40
-DEFAULT_WARMUP = 20
+SEARCH_EFFORT = 4e10
 MOST_SNAPSHOTS = 128
 
 
@@ -32,67 +31,61 @@ class Problem:
     @property
     def fewest_rows(self) -> int:
         """A feature is a component if at least this many rows have it, and as many lack it."""
-        return int(np.clip(len(self.table) // 10, 1, 5))
+        return min(max(len(self.table) // 10, 1), 5)
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """One draw's components: their loadings, and the share of the rows that has each.
+class FeatureChain(SearchingChain[Floats]):
+    traced = TRACED
 
-    ``mean`` is the expected row without the rarer side of the other features.
-    """
-
-    loadings: Floats
-    shares: Floats
-    noise_sd: Floats
-    mean: Floats
-
-
-class FeatureChain:
     def __init__(self, problem: Problem, n_warmup: int | None, key: int) -> None:
-        self.problem = problem
-        self.n_warmup = DEFAULT_WARMUP if n_warmup is None else n_warmup
-        self.rng = np.random.default_rng(key)
-        self.record: Thinned[Snapshot] = Thinned(MOST_SNAPSHOTS)
-        self.score = -np.inf
+        super().__init__(n_warmup, key)
+        self.problem, self.record = problem, Thinned(MOST_SNAPSHOTS)
         self.sampler: Sampler
+
+    @property
+    def sweep_cost(self) -> float:
+        return self.sampler.sweep_cost()
 
     def warm_up(self, control: Control) -> None:
         whole, previous = self.problem.table, None
-        n_rows = FIRST_ROWS
-        while not control.cancelled:
-            is_last = 2 * n_rows > len(whole) or control.hurried
-            table = whole if is_last else whole[self.rng.choice(len(whole), n_rows, False)]
+        for size in stage_sizes(len(whole), FIRST_ROWS, control):
+            table = whole if size == len(whole) else whole[self.rng.choice(len(whole), size, False)]
             self.sampler, spare = self._start(table, previous, control)
-            budget, reward = SEARCH_BUDGET, 0.0
+            effort = Effort(SEARCH_EFFORT, control)
             if previous is not None:
-                # Only what is too rare or too faint for fewer rows is left to find.
-                budget = reward = max(LATER_SWEEPS * self.sampler.sweep_cost(), SEARCH_BUDGET / 40)
-            self.score = search(self.sampler, spare, budget, reward, self.rng, control)
-            if is_last:
-                break
-            previous, n_rows = self.sampler, n_rows * GROWTH
-        for done in range(0, self.n_warmup, 10):
+                effort = Effort.later(self.sweep_cost, control)
+            self.score, previous = search(self.sampler, spare, effort, self.rng), self.sampler
+        if control.cancelled:
+            return
+        n_warmup = self.n_warmup
+        if n_warmup is None:
+            n_warmup = int(min(max(LEAST_EFFORT / self.sweep_cost, 8), 20))
+        for _ in range(n_warmup):
             if control.hurried:
                 break
-            self.sampler.run(min(10, self.n_warmup - done), control)
+            self.sampler.run(1, control)
 
     def draw(self, n_draws: int, control: Control) -> None:
-        fewest = self.problem.fewest_rows
+        sampler, fewest = self.sampler, self.problem.fewest_rows
         self.record.extend(
-            n_draws, lambda batch: self.sampler.run(batch, control, fewest), self._snapshot, control
+            n_draws,
+            lambda batch: sampler.run(batch, control, fewest),
+            lambda: sampler.snapshot(fewest),
+            control,
         )
 
     def _start(
         self, table: Floats, previous: Sampler | None, control: Control
     ) -> tuple[Sampler, Allocation]:
         resolution, prior = self.problem.resolution, self.problem.prior
-        missing = np.argwhere(np.isnan(table))
+        gappy = np.flatnonzero(np.isnan(np.einsum("ij->i", table)))
+        missing = np.argwhere(np.isnan(table[gappy]))
+        missing[:, 0] = gappy[missing[:, 0]]
         filled = np.nan_to_num(table) if len(missing) else table
         if previous is not None:
             loadings, noise_sd = previous.estimate()
             shares = previous.allocation.shared_rows()[0, 1:] / (previous.allocation.n_rows + 1)
-            rows = table[:, : len(resolution)]
+            rows = Rows(tuple(table.T[: len(resolution)]))
             features = memberships(rows, loadings, noise_sd, shares, control) > 0.5
             if len(missing):
                 expected = loadings[0] + features @ loadings[1:]
@@ -102,12 +95,3 @@ class FeatureChain:
             sampler.allocation.assign(features)
             sampler.alpha, sampler.loadings.ratio = previous.alpha, previous.loadings.ratio
         return sampler, Allocation(filled, prior.most_features)
-
-    def _snapshot(self) -> Snapshot:
-        loadings, noise_sd = self.sampler.loadings.values()
-        n_rows = len(self.problem.table)
-        counts = self.sampler.allocation.shared_rows()[0, 1:]
-        kept = np.minimum(counts, n_rows - counts) >= self.problem.fewest_rows
-        shares = counts / n_rows
-        mean = loadings[0] + np.where(kept, shares, shares.round()) @ loadings[1:]
-        return Snapshot(loadings[1:][kept], shares[kept], noise_sd, mean)

@@ -6,27 +6,27 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from ..chains._control import Control
-from ..chains.diagnostics import rhat
-from ..chains.draws import Draws
-from ..chains.run import Budget, ConvergenceWarning, run_chains
-from ..chains.settings import RunSettings, check_count, check_positive
+from ..chains.intervals import equal_tails
+from ..chains.run import ConvergenceWarning
+from ..chains.searching import settings_and_keys
+from ..chains.settings import check_count, check_positive
 from ..chains.thinning import frequencies
-from ..core.seeding import RandomState, stream_keys
+from ..core.seeding import RandomState
 from ..rows.profile import profile_columns
-from ..rows.table import Floats, Table
+from ..rows.table import Floats
 from ..rows.validation import read_table
+from ._allocation import padded_table
 from ._membership import memberships
-from ._sampler import TRACED
-from .chain import FeatureChain, Problem
+from .chain import Problem
+from .fitting import sample_posterior
 from .prior import FeaturePrior
-from .summary import chains_agree, oriented, summarise
+from .summary import oriented
 
 MOST_FEATURES = 4096
-DRAWING_BUDGET = 6e10
-CHUNK_CELLS = 1 << 18
+LARGEST_CODE = 1e100
 
 
 class LatentFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -106,75 +106,100 @@ class LatentFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Sample the posterior. ``y`` is ignored."""
-        settings = RunSettings(
-            self.n_chains, self.n_warmup, self.n_draws, self.max_time, self.n_jobs, self.progress
-        )
+        """Sample the posterior.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features)
+            A missing cell is NaN.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        settings, keys = settings_and_keys(self)
         check_positive("alpha", self.alpha)
-        check_count("max_components", self.max_components, optional=False)
-        if self.max_components > MOST_FEATURES:
-            raise ValueError(f"max_components is limited to {MOST_FEATURES}.")
-        keys = stream_keys(self.random_state, settings.n_chains or 2)
+        check_count("max_components", self.max_components, optional=False, high=MOST_FEATURES)
+        if (self.alpha or 0) > MOST_FEATURES:
+            raise ValueError(f"alpha is limited to {MOST_FEATURES}; got {self.alpha!r}.")
         table = read_table(self, X, reset=True).numeric()
         profile = profile_columns(table)
         if np.count_nonzero(profile.scaling.slopes.any(axis=0)) > len(profile.scaling.kept):
             # A few dependent columns repeat their noise; this many are patterns without any.
             profile = profile_columns(table, drop_dependent=False)
-        self._scaling = profile.scaling
-        rows = self._standardised(table, profile.originals)
-        prior = FeaturePrior(self.alpha, self.max_components)
-        problem = Problem(rows, profile.resolution, prior)
-        chains = [FeatureChain(problem, settings.n_warmup, key) for key in keys]
-
-        def converged() -> bool:
-            noise = _traces(chains)[..., TRACED.index("log_noise")]
-            return rhat(noise) < 1.05 and chains_agree([chain.record.states for chain in chains])
-
-        def spent() -> bool:
-            work = 2 * chains[0].record.n_draws * chains[0].sampler.sweep_cost()
-            return self.n_draws is None and work > DRAWING_BUDGET
-
-        verdict = run_chains(chains, settings, Budget(100, 6400), converged, spent=spent)
-        self.converged_ = bool(verdict)
-        self._summarise(chains, rows)
+        scaling, rows = profile.scaling, profile.scaling.rows(table)
+        if profile.originals is not None:
+            rows = rows.take(profile.originals)
+        prior = FeaturePrior(self.alpha, int(self.max_components))
+        self.draws_, found = sample_posterior(
+            Problem(padded_table(rows), profile.resolution, prior), settings, keys
+        )
+        self._scaling = scaling
+        self._components = oriented(found, scaling.centre / scaling.scale, rows.count)
+        self._publish()
         self._warn()
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """Return the probability that each row has each component; round it for a binary code."""
+        """Return the probability that each row has each component; round it for a binary code.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_features_in_)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components_)
+        """
         check_is_fitted(self)
-        table = read_table(self, X, reset=False).numeric()
-        loadings = np.vstack([self._offset, self._components.loadings])
-        noise_sd, result = self._components.noise_sd, np.empty((table.n_rows, self.n_components_))
-        step = max(64, CHUNK_CELLS // (table.n_columns + self.n_components_**2))
-        for first in range(0, table.n_rows, step):
-            part = slice(first, first + step)
-            result[part] = memberships(
-                self._scaled(table, part), loadings, noise_sd, self.weights_, Control()
-            )
-        return result
+        rows, found = self._scaling.rows(read_table(self, X, reset=False)), self._components
+        loadings = np.vstack([found.offset, found.loadings])
+        return memberships(rows, loadings, found.noise_sd, found.shares, Control())
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
-        """Return the expected rows, given codes or probabilities from `transform`."""
+        """Return the expected rows, given codes or probabilities.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_components_)
+            As `transform` returns it.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_in_)
+        """
         check_is_fitted(self)
-        codes = check_array(X, dtype=np.float64, ensure_min_features=0, input_name="X")
-        if codes.shape[1] != self.n_components_:
+        codes = np.asarray(X)
+        if codes.shape[1:] != (self.n_components_,):
             raise ValueError(
-                f"X has {codes.shape[1]} columns, but the model has {self.n_components_} "
+                f"X has shape {codes.shape}, but the model has {self.n_components_} "
                 "components. Pass the result of transform."
             )
-        return self.offset_ + codes @ self.components_
+        if codes.dtype.kind not in "biuf" or not all(
+            abs(float(end)) < LARGEST_CODE for end in (codes.min(initial=0), codes.max(initial=0))
+        ):
+            raise ValueError("X must hold finite numbers, such as transform returns.")
+        # With the offset as one more component, the result is written once.
+        codes = np.concatenate([codes, np.ones((len(codes), 1))], axis=1, dtype=float)
+        return codes @ np.vstack([self.components_, self.offset_])
 
     def components_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the equal-tailed credible interval of each entry of ``components_``."""
+        """Return the equal-tailed credible interval of each entry of ``components_``.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+
+        Returns
+        -------
+        low, high : ndarray of shape (n_components_, n_features_in_)
+        """
         check_is_fitted(self)
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
-        if self.n_components_ == 0:
-            return self.components_, self.components_
-        draws = self._scaling.restore_offsets(self._components.draws)
-        low, high = np.nanquantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        return low, high
+        return equal_tails(self._scaling.restore_offsets(self._components.draws), level)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -185,36 +210,14 @@ class LatentFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _n_features_out(self) -> int:
         return self.n_components_
 
-    def _scaled(self, table: Table, rows: Any) -> Floats:
-        scaling = self._scaling
-        return (table.read(rows)[:, scaling.kept] - scaling.centre) / scaling.scale
-
-    def _standardised(self, table: Table, originals: Any) -> Floats:
-        n_rows, d = table.n_rows if originals is None else len(originals), len(self._scaling.kept)
-        rows, step = np.zeros((n_rows, -(-d // 8) * 8)), max(64, CHUNK_CELLS // d)
-        for first in range(0, n_rows, step):
-            part = slice(first, first + step)
-            rows[part, :d] = self._scaled(table, part if originals is None else originals[part])
-        return rows
-
-    def _summarise(self, chains: list[FeatureChain], rows: Floats) -> None:
-        scaling = self._scaling
-        traces = dict(zip(TRACED, np.moveaxis(_traces(chains), 2, 0), strict=True))
-        for name in "n_components", "n_features":
-            traces[name] = traces[name].astype(np.int64)
-        self.draws_ = Draws.from_dict(traces, self.converged_)
-        self.n_components_posterior_ = frequencies(traces["n_components"])
-        best_first = sorted(chains, key=lambda chain: -chain.score)
-        found = summarise([chain.record.states for chain in best_first])
-        self._components = oriented(found, scaling.centre / scaling.scale, len(rows))
-        loadings, self.weights_ = self._components.loadings, self._components.shares
-        self._offset = self._components.mean - self.weights_ @ loadings
-        self.n_components_ = len(loadings)
-        self.components_ = scaling.restore_offsets(loadings)
-        self.offset_ = scaling.restore(self._offset)
-        self.noise_variance_ = np.empty(self.n_features_in_)
-        self.noise_variance_[scaling.kept] = (found.noise_sd * scaling.scale) ** 2
-        self.noise_variance_[scaling.dropped] = found.noise_sd**2 @ scaling.slopes**2
+    def _publish(self) -> None:
+        scaling, found = self._scaling, self._components
+        self.converged_ = self.draws_.converged
+        self.n_components_posterior_ = frequencies(self.draws_["n_components"])
+        self.n_components_, self.weights_ = len(found.shares), found.shares.copy()
+        self.components_ = scaling.restore_offsets(found.loadings)
+        self.offset_ = scaling.restore(found.offset)
+        self.noise_variance_ = scaling.restore_variances(found.noise_sd**2)
 
     def _warn(self) -> None:
         if self.draws_["n_features"].max() >= self.max_components:
@@ -227,12 +230,8 @@ class LatentFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         if not self.converged_:
             warnings.warn(
                 "The chains have not settled on the same features, so components_ is one of "
-                "several decompositions. Raise n_draws and n_chains. If that does not help, the "
-                "data may vary continuously, which PCA or NMF describes with fewer components.",
+                "several decompositions. Raise n_chains to search more widely. The data may vary "
+                "continuously, which PCA or NMF describes with fewer components.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
-
-
-def _traces(chains: list[FeatureChain]) -> Floats:
-    return np.array([chain.record.trace for chain in chains])

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..chains._control import Control
+from ..chains.searching import Effort
 from ..rows.table import Floats
 from ._allocation import Allocation
 from ._sampler import Sampler
@@ -21,32 +21,22 @@ UNMIXING_INTERVAL = 16
 CLEAR_GAIN = 25.0  # above the noise of a score
 
 
-def search(
-    sampler: Sampler,
-    spare: Allocation,
-    budget: float,
-    reward: float,
-    rng: np.random.Generator,
-    control: Control,
-) -> float:
-    """Edit until that stops paying or the budget of `sweep_cost` is spent; return the score.
-
-    Each clear gain adds the reward to the budget.
-    """
-    score = sampler.settle(2 * SETTLING_SWEEPS, control)
-    failures = 0
+def search(sampler: Sampler, spare: Allocation, effort: Effort, rng: np.random.Generator) -> float:
+    """Edit until that stops paying or the effort is spent, and return the score."""
+    control, failures = effort.control, 0
+    score = sampler.settle(SETTLING_SWEEPS, control)
     for edit in itertools.cycle(_EDITS):
-        if failures > 20 + 5 * sampler.allocation.size or budget < 0 or control.hurried:
+        if failures > 20 + 5 * sampler.allocation.size or effort.is_spent:
             break
         failures += 1
         sampler.allocation.copy(into=spare)
         kept = sampler.alpha, sampler.loadings.ratio
         if not (_unmix if failures % UNMIXING_INTERVAL == 3 else edit)(sampler, rng):
             continue
-        budget -= (SETTLING_SWEEPS + 2) * sampler.sweep_cost()
-        found = sampler.settle(SETTLING_SWEEPS, control)
+        effort.left -= (SETTLING_SWEEPS + 2) * sampler.sweep_cost()
+        found = sampler.settle(SETTLING_SWEEPS, control, score - CLEAR_GAIN)
         if found > score + CLEAR_GAIN:
-            failures, budget = 0, budget + reward
+            failures, effort.left = 0, effort.left + effort.reward
         if found > score:
             score = sampler.settle(SETTLING_SWEEPS, control)
         else:

@@ -9,60 +9,65 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
+from ..chains.matching import best_pairs, spread
 from ..rows.table import Floats
-from .chain import Snapshot
 
 SIMILAR = 0.8  # 2 a.b / (a.a + b.b), in units of the noise
 CHECKED_SNAPSHOTS = 16
 
+# Stacked results of Sampler.snapshot, each filled up with lines of zeros.
+Snapshots = Floats
+
 
 @dataclass(frozen=True)
 class Components:
-    """``draws`` is (draw, component, column), and NaN where a draw lacks the component."""
+    """``draws`` is (draw, component, column), and NaN where a draw lacks the component.
+    ``loadings`` is their mean."""
 
     draws: Floats
+    loadings: Floats
     shares: Floats
     noise_sd: Floats
     mean: Floats
 
     @property
-    def loadings(self) -> Floats:
-        return np.nanmean(self.draws, axis=0)
+    def offset(self) -> Floats:
+        return self.mean - self.shares @ self.loadings
 
 
-def summarise(chains: Sequence[Sequence[Snapshot]]) -> Components:
+def stacked(snapshots: Sequence[Floats]) -> Snapshots:
+    stack = np.zeros((len(snapshots), max(3, *map(len, snapshots)), snapshots[0].shape[1]))
+    for lines, snapshot in zip(stack, snapshots, strict=True):
+        lines[: len(snapshot)] = snapshot
+    return stack
+
+
+def summarise(chains: Sequence[Sequence[Floats]]) -> Components:
     """Keep the features that most of the first chain's draws have, and pool the chains that
     agree with it."""
-    reference = _typical(chains[0])
-    persistent = _presence(reference, chains[0]) >= 0.5
-    pooled = [
-        snapshot
-        for chain in chains
-        if chain is chains[0] or chains_agree([chains[0], chain])
-        for snapshot in chain
-    ]
-    draws = np.full((len(pooled), *reference.loadings.shape), np.nan)
-    shares = np.full(draws.shape[:2], np.nan)
-    for at, snapshot in enumerate(pooled):
-        ours, theirs, signs = _match(reference, snapshot)
-        draws[at, ours] = signs[:, None] * snapshot.loadings[theirs]
-        shares[at, ours] = 0.5 + signs * (snapshot.shares[theirs] - 0.5)
-    noise_sd = np.mean([snapshot.noise_sd for snapshot in pooled], axis=0)
-    mean = np.mean([snapshot.mean for snapshot in pooled], axis=0)
-    shares = np.nanmean(shares[:, persistent], axis=0)
-    return Components(draws[:, persistent], shares, noise_sd, mean)
+    first = stacked(chains[0])
+    reference = _typical(first)
+    persistent = _presence(reference, first) >= 0.5
+    agreeing = [chain for chain in chains[1:] if disputed([first, stacked(chain)]) == 0]
+    pooled = stacked([snapshot for chain in (chains[0], *agreeing) for snapshot in chain])
+    partners, signs = _match(reference, pooled)
+    partners, signs = partners[:, persistent], signs[:, persistent]
+    lines = pooled[np.arange(len(pooled))[:, None], 2 + partners]
+    lines[partners < 0] = np.nan
+    draws = signs[..., None] * lines[..., :-1]
+    shares = np.nanmean(0.5 + signs * (lines[..., -1] - 0.5), axis=0)
+    noise_sd, mean = pooled[:, :2, :-1].mean(axis=0)
+    return Components(draws, np.nanmean(draws, axis=0), shares, noise_sd, mean)
 
 
-def chains_agree(chains: Sequence[Sequence[Snapshot]]) -> bool:
-    """No feature is nearly always in one chain and nearly never in another."""
-    for chain in chains:
-        reference = _typical(chain)
+def disputed(chains: Sequence[Snapshots]) -> int:
+    """Count the features that are nearly always in one chain and nearly never in another."""
+    count = 0
+    for reference in map(_typical, chains):
         presence = np.array([_presence(reference, other) for other in chains])
-        if np.any((presence.max(axis=0) > 0.9) & (presence.min(axis=0) < 0.1)):
-            return False
-    return True
+        count += np.sum((presence.max(axis=0) > 0.9) & (presence.min(axis=0) < 0.1))
+    return int(count)
 
 
 def oriented(components: Components, centre: Floats, n_rows: int) -> Components:
@@ -80,32 +85,26 @@ def oriented(components: Components, centre: Floats, n_rows: int) -> Components:
     if np.mean((offset + flips @ whitened) ** 2) > 9 * variance + 0.01:
         flips = np.where(np.abs(shares - 0.5) > 0.25, shares > 0.5, whitened.sum(axis=1) < 0)
     shares = np.where(flips, 1 - shares, shares)
-    order = np.argsort(-shares)
-    draws = components.draws * np.where(flips, -1.0, 1.0)[:, None]
-    return replace(components, draws=draws[:, order], shares=shares[order])
+    order, signs = np.argsort(-shares), np.where(flips, -1.0, 1.0)[:, None]
+    draws, loadings = (components.draws * signs)[:, order], (components.loadings * signs)[order]
+    return replace(components, draws=draws, loadings=loadings, shares=shares[order])
 
 
-def _spread(chain: Sequence[Snapshot]) -> Sequence[Snapshot]:
-    return chain[:: max(1, len(chain) // CHECKED_SNAPSHOTS)]
+def _typical(chain: Snapshots) -> Floats:
+    """Of a few later draws, the one that holds the most persistent features."""
+    candidates = spread(chain[len(chain) // 4 :], 4)
+    best = max(candidates, key=lambda one: np.maximum(_presence(one, chain) - 0.5, 0).sum())
+    return best[: 2 + np.count_nonzero(best[2:, -1])]
 
 
-def _typical(chain: Sequence[Snapshot]) -> Snapshot:
-    """Of a few draws from the middle, the one that holds the most persistent features."""
-    candidates = _spread(chain[len(chain) // 4 :])[::4]
-    return max(candidates, key=lambda one: np.maximum(_presence(one, chain) - 0.5, 0).sum())
+def _presence(reference: Floats, chain: Snapshots) -> Floats:
+    return np.mean(_match(reference, spread(chain, CHECKED_SNAPSHOTS))[0] >= 0, axis=0)
 
 
-def _presence(reference: Snapshot, chain: Sequence[Snapshot]) -> Floats:
-    found = [_match(reference, snapshot)[0] for snapshot in _spread(chain)]
-    return np.bincount(np.concatenate(found), minlength=len(reference.shares)) / len(found)
-
-
-def _match(
-    reference: Snapshot, snapshot: Snapshot
-) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-    a, b = reference.loadings / reference.noise_sd, snapshot.loadings / reference.noise_sd
-    similarity = 2 * (a @ b.T) / np.add.outer((a * a).sum(axis=1), (b * b).sum(axis=1))
-    ours, theirs = linear_sum_assignment(np.abs(similarity) ** 4, maximize=True)
-    paired = similarity[ours, theirs]
-    close = np.abs(paired) > SIMILAR
-    return ours[close], theirs[close], np.sign(paired[close])
+def _match(reference: Floats, snapshots: Snapshots) -> tuple[NDArray[np.intp], Floats]:
+    """Return each reference feature's partner in each draw, or -1, and the sign between them."""
+    a, b = (each[..., 2:, :-1] / reference[0, :-1] for each in (reference, snapshots))
+    norms = np.vecdot(a, a)[:, None] + np.vecdot(b, b)[:, None]
+    similarity = 2 * (a @ b.swapaxes(1, 2)) / np.where(norms, norms, 1.0)
+    partners = best_pairs(np.square(np.square(similarity)), SIMILAR**4)
+    return partners, np.sign(np.take_along_axis(similarity, partners[..., None], 2)[..., 0])

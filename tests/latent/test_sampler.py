@@ -16,6 +16,7 @@ from fastbayes.latent._membership import memberships
 from fastbayes.latent._sampler import EVERYTHING, JUMP_BY_DATA, JUMP_BY_PRIOR, RECODE, ROWS
 from fastbayes.latent.prior import FeaturePrior
 from fastbayes.processes import IndianBuffet
+from fastbayes.rows._source import Rows
 from tests.sequences.oracle import worst_z
 
 PRIOR = FeaturePrior(1.2, 4, 3.0, 1.0, 4.0, 6.0, offset_precision=2.0)
@@ -23,10 +24,10 @@ X = np.array([[2.0, -1.0], [1.5, 0.8], [-0.3, 1.1]])
 RATIO = 2.0
 
 
-def start(rows, prior, key=0, missing=()):
+def start(rows, prior, key=0, missing=(), **options):
     table = np.pad(rows, [(0, 0), (0, 8 - rows.shape[1])])
     cells = np.reshape(missing, (-1, 2))
-    return _sampler.Sampler(table, np.zeros(rows.shape[1]), cells, prior, key)
+    return _sampler.Sampler(table, np.zeros(rows.shape[1]), cells, prior, key, **options)
 
 
 def log_likelihood(features, prior):
@@ -55,8 +56,8 @@ def exact(prior):
     return law @ np.array([describe(z) for z in classes])
 
 
-def sampled(moves, n_draws, prior=PRIOR):
-    sampler, control, found = start(X, prior), Control(), []
+def sampled(moves, n_draws, prior=PRIOR, **options):
+    sampler, control, found = start(X, prior, **options), Control(), []
     sampler.loadings.ratio = RATIO
     for _ in range(n_draws):
         sampler.run(12 if moves == JUMP_BY_DATA else 4, control, moves=moves)
@@ -70,6 +71,11 @@ MOVES = [ROWS, JUMP_BY_PRIOR, JUMP_BY_DATA, RECODE | JUMP_BY_PRIOR, EVERYTHING &
 @pytest.mark.parametrize("moves", MOVES)
 def test_moves_keep_the_enumerated_posterior(moves):
     assert worst_z(sampled(moves, 12_000), exact(PRIOR)) < 4.5
+
+
+def test_settled_rows_keep_the_enumerated_posterior():
+    """With so loose a bound on a rare flip, about half of the rows count as settled."""
+    assert worst_z(sampled(ROWS, 20_000, log_rare=-0.5), exact(PRIOR)) < 4.5
 
 
 @pytest.mark.slow
@@ -139,6 +145,9 @@ def test_memberships_match_enumeration(n_features, tolerance):
     codes = np.array(list(product([0, 1], repeat=n_features)))
     errors = np.nansum(((rows[:, None] - loadings[0] - codes @ loadings[1:]) / sd) ** 2, axis=2)
     expected = softmax(codes @ np.log(shares / (1 - shares)) - errors / 2, axis=1) @ codes
-    found = memberships(rows, loadings, sd, shares, Control())
+    found, later = (
+        memberships(Rows(tuple(part.T)), loadings, sd, shares, Control())
+        for part in (rows, rows[7:])
+    )
     assert np.mean(np.abs(found - expected)) < tolerance
-    np.testing.assert_array_equal(found[7:], memberships(rows[7:], loadings, sd, shares, Control()))
+    np.testing.assert_array_equal(found[7:], later)
