@@ -17,6 +17,8 @@ from ..core.seeding import RandomState, stream_keys
 from . import _loops
 from .arguments import MOST_VALUES, check_pitman_yor, sample_shape
 
+MOST_FEATURES = 10**7
+
 
 @dataclass(frozen=True)
 class IndianBuffet:
@@ -49,7 +51,9 @@ class IndianBuffet:
 
     def __post_init__(self) -> None:
         check_positive("alpha", self.alpha, optional=False)
-        check_pitman_yor(self.concentration, self.discount, "concentration")
+        check_pitman_yor(self, "concentration")
+        if self.alpha > MOST_FEATURES:
+            raise ValueError(f"alpha is limited to {MOST_FEATURES:,}; got {self.alpha!r}.")
 
     def sample(self, n: int, *, random_state: RandomState = None) -> NDArray[np.bool_]:
         """Draw a boolean matrix of ``n`` rows, with its features in order of appearance."""
@@ -59,31 +63,23 @@ class IndianBuffet:
                 f"n={n:,} gives about {self.expected_features(n):,.0f} features, and the matrix "
                 f"may have at most {MOST_VALUES:,} cells. Lower n, alpha or the discount."
             )
-        rng = np.random.default_rng(stream_keys(random_state, 1))
-        c, d, earlier = self.concentration, self.discount, np.arange(n)
-        decay = (earlier + c + d) / (earlier + c + 1)
-        firsts = np.repeat(earlier, rng.poisson(self.alpha * np.cumprod(decay) / decay))
-        # Each dish is a Polya urn, so given its limiting share the later rows are independent.
-        shares = rng.beta(1 - d, firsts + c + d)
-        features = np.zeros((n, firsts.size), bool)
-        features[firsts, np.arange(firsts.size)] = True
-        for dish, n_takers in enumerate(rng.binomial(n - 1 - firsts, shares)):
-            later = firsts[dish] + 1
-            features[later + rng.choice(n - later, n_takers, False, shuffle=False), dish] = True
-        return features
+        key = stream_keys(random_state, 1)[0]
+        return _loops.serve(n, self.alpha, self.concentration, self.discount, key).T
 
     def log_prob(self, features: ArrayLike) -> float:
         """Return the log probability of a binary matrix, up to the order of its columns.
 
         This is the probability of its left-ordered form. Columns of zeros are ignored.
         """
-        matrix = np.asarray(features)
-        if matrix.ndim != 2 or not np.isin(matrix, (0, 1)).all():
+        given = np.asarray(features)
+        matrix = given.astype(bool, copy=False) if given.dtype.kind in "biuf" else None
+        if given.ndim != 2 or matrix is None or not (matrix is given or np.all(matrix == given)):
             raise ValueError("features must be a two-dimensional matrix of zeros and ones.")
-        columns = matrix.astype(bool).T
-        columns = columns[columns.any(axis=1)]
-        n, c, d, takers = len(matrix), self.concentration, self.discount, columns.sum(axis=1)
-        repeats = Counter(column.tobytes() for column in np.packbits(columns, axis=1))
+        columns = _packed_columns(matrix)
+        takers = np.bitwise_count(columns).sum(axis=1, dtype=np.int64)
+        columns, takers = columns[takers > 0], takers[takers > 0]
+        n, c, d = len(matrix), self.concentration, self.discount
+        repeats = Counter(map(bytes, columns))
         per_dish = np.log(self.alpha) + betaln(takers - d, n - takers + c + d)
         return float(
             np.sum(per_dish - betaln(1 - d, c + d))
@@ -96,3 +92,16 @@ class IndianBuffet:
         check_count("n", n, low=0, optional=False)
         # A customer's new dishes have alpha times the chance of a new table in the restaurant.
         return self.alpha * _loops.expected_tables(n, self.concentration, self.discount)
+
+
+def _packed_columns(matrix: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Return the bits of each column, in the same order for all."""
+    if matrix.flags.f_contiguous or len(matrix) < 1000:
+        return np.packbits(matrix.T, axis=1)
+    # Packing across strides is slow, and shifting whole blocks of rows is not.
+    packed = np.zeros((-(-len(matrix) // 8), matrix.shape[1]), np.uint8)
+    for first in range(0, len(matrix), len(packed)):
+        block = matrix[first : first + len(packed)]
+        packed += packed
+        packed[: len(block)] |= block
+    return np.ascontiguousarray(packed.T)

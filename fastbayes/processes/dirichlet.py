@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..chains.intervals import check_level
 from ..chains.settings import check_count, check_positive
 from ..core.seeding import RandomState, stream_keys
 from . import _loops
-from .arguments import check_pitman_yor, sample_shape
+from .arguments import check_pitman_yor, real_array, sample_shape
 from .base import checked_base, draw_atoms
 
 
@@ -53,18 +54,21 @@ class RandomMeasure:
     def sample(self, n: int, *, random_state: RandomState = None) -> NDArray[Any]:
         """Draw ``n`` independent values."""
         _, length = sample_shape("n", n, None)
-        rng = np.random.default_rng(stream_keys(random_state, 1))
-        n_atoms = len(self.atoms)
-        picks = rng.choice(n_atoms + 1, length, p=np.append(self.weights, self.rest))
-        fresh = np.flatnonzero(picks == n_atoms)
-        picks[fresh] += np.arange(fresh.size)
-        return np.concatenate([self.atoms, draw_atoms(self.base, fresh.size, rng)])[picks]
+        # The first two keys of the same seed may have drawn this measure.
+        key, seed = stream_keys(random_state, 4)[2:]
+        atoms, picks = self.atoms, _loops.pick(np.append(self.weights, self.rest), length, key)
+        if picks.max(initial=-1) == len(atoms):
+            fresh = np.flatnonzero(picks == len(atoms))
+            picks[fresh] += np.arange(fresh.size)
+            rng = np.random.default_rng(seed)
+            atoms = np.concatenate([atoms, draw_atoms(self.base, fresh.size, rng)])
+        return atoms[picks]
 
     def cdf(self, x: ArrayLike) -> NDArray[np.float64]:
         """Return the probability of a value of at most ``x``, for a univariate base."""
         if self.atoms.ndim != 1:
             raise ValueError("cdf needs a univariate base; use atoms and weights instead.")
-        order = np.argsort(self.atoms)
+        x, order = real_array("x", x).astype(float), np.argsort(self.atoms)
         steps = np.append(0.0, np.cumsum(self.weights[order]))
         below = steps[np.searchsorted(self.atoms[order], x, side="right")]
         return np.minimum(below + self.rest * self.base.cdf(x), 1.0)
@@ -111,7 +115,7 @@ class DirichletProcess:
     counts: NDArray[np.int64] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        check_pitman_yor(self.alpha, self.discount)
+        check_pitman_yor(self)
         object.__setattr__(self, "base", checked_base(self.base))
         self._hold(draw_atoms(self.base, 0, np.random.default_rng(0)), np.zeros(0, np.int64))
 
@@ -145,25 +149,25 @@ class DirichletProcess:
 
     def posterior(self, data: ArrayLike) -> "DirichletProcess":
         """Return the process given ``data``: values drawn from the measure, one per row."""
-        seen = np.asarray(data)
+        seen = real_array("data", data)
         if seen.ndim == 0 or seen.shape[1:] != self.values.shape[1:]:
             raise ValueError(
                 f"data must have shape {('n', *self.values.shape[1:])} to match the base; "
                 f"got {seen.shape}."
             )
-        if seen.dtype.kind not in "biuf" or not np.isfinite(seen).all():
-            raise ValueError("data must hold finite numbers only; drop the missing values.")
-        if self.discount and hasattr(self.base, "pmf") and np.any(self.base.pmf(seen) > 0):
+        axis = 0 if seen.ndim > 1 else None
+        values, counts = np.unique(seen, axis=axis, return_counts=True)
+        values = np.concatenate([self.values, values])
+        if not np.isfinite(values).all():
+            raise ValueError("data must hold finite numbers only.")
+        if self.discount and hasattr(self.base, "pmf") and np.any(self.base.pmf(values) > 0):
             raise ValueError(
                 "With a discount the posterior needs a continuous base: under a discrete one, "
                 "equal values need not share an atom. Use discount=0."
             )
-        values, places = np.unique(
-            np.concatenate([self.values, seen]),
-            axis=0 if seen.ndim > 1 else None,
-            return_inverse=True,
-        )
-        counts = np.bincount(places.ravel(), np.append(self.counts, np.ones(len(seen))))
+        if self.counts.size:
+            values, places = np.unique(values, axis=axis, return_inverse=True)
+            counts = np.bincount(places.ravel(), np.append(self.counts, counts))
         updated = copy.copy(self)
         updated._hold(values, counts.astype(np.int64))
         return updated
@@ -185,8 +189,7 @@ class DirichletProcess:
         """Return the exact pointwise, equal-tailed interval of the distribution function."""
         from scipy.special import betaincinv
 
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
+        check_level(level)
         if self.discount:
             raise ValueError(
                 "cdf_interval has a closed form only at discount=0. Take quantiles of "

@@ -43,7 +43,7 @@ class ChineseRestaurant:
     discount: float = 0.0
 
     def __post_init__(self) -> None:
-        check_pitman_yor(self.alpha, self.discount)
+        check_pitman_yor(self)
 
     def sample(
         self, n: int, size: int | None = None, *, random_state: RandomState = None

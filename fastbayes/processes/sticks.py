@@ -43,7 +43,7 @@ class StickBreaking:
     discount: float = 0.0
 
     def __post_init__(self) -> None:
-        check_pitman_yor(self.alpha, self.discount)
+        check_pitman_yor(self)
 
     def sample(
         self, n_sticks: int, size: int | None = None, *, random_state: RandomState = None
@@ -52,7 +52,7 @@ class StickBreaking:
 
         The shape is ``(n_sticks,)``, or ``(size, n_sticks)`` for ``size`` independent draws.
         """
-        weights = np.empty(sample_shape("n_sticks", n_sticks, size))
+        weights = np.zeros(sample_shape("n_sticks", n_sticks, size))
         key = stream_keys(random_state, 1)[0]
         _loops.break_sticks(weights, self.alpha, self.discount, 0.0, key)
         return weights[0] if size is None else weights

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..chains.settings import check_positive
 from ..core.seeding import RandomState, stream_keys
-from .arguments import check_pitman_yor
+from . import _loops
+from .arguments import check_pitman_yor, real_array, sample_shape
 from .base import checked_base, draw_atoms
-from .restaurant import ChineseRestaurant
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class PolyaUrn:
     discount: float = 0.0
 
     def __post_init__(self) -> None:
-        check_pitman_yor(self.alpha, self.discount)
+        check_pitman_yor(self)
         object.__setattr__(self, "base", checked_base(self.base))
 
     @classmethod
@@ -57,14 +57,13 @@ class PolyaUrn:
         from scipy import stats
 
         check_positive("reinforcement", reinforcement, optional=False)
-        balls = np.asarray(counts)
-        is_vector = balls.ndim == 1 and balls.dtype.kind in "iuf"
-        if not (is_vector and np.all(balls >= 0) and 0 < balls.sum() < np.inf):
+        balls = real_array("counts", counts).astype(float)
+        if not (balls.ndim == 1 and balls.any() and np.all((balls >= 0) & (balls < 1e300))):
             raise ValueError(
                 f"counts must list finite, non-negative numbers, not all 0; got {counts!r}."
             )
-        total = float(balls.sum(dtype=float))
-        colours = stats.rv_discrete(values=(np.arange(balls.size), balls.astype(float) / total))
+        total = float(balls.sum())
+        colours = stats.rv_discrete(values=(np.arange(balls.size), balls / total))
         return cls(total / reinforcement, colours)
 
     def sample(
@@ -74,8 +73,10 @@ class PolyaUrn:
 
         The shape is ``(n,)`` or ``(size, n)``, followed by the shape of one value.
         """
-        rng = np.random.default_rng(stream_keys(random_state, 1))
-        tables = ChineseRestaurant(self.alpha, self.discount).sample(n, size, random_state=rng)
-        n_tables = tables.max(axis=-1, initial=-1, keepdims=True) + 1
-        first = np.cumsum(n_tables).reshape(n_tables.shape) - n_tables
-        return draw_atoms(self.base, int(n_tables.sum()), rng)[first + tables]
+        keys, tables = stream_keys(random_state, 2), np.empty(sample_shape("n", n, size), np.int32)
+        _loops.seat(tables, self.alpha, self.discount, keys[0])
+        tables = tables[0] if size is None else tables
+        n_tables = tables.max(axis=-1, initial=-1) + 1
+        if size is not None:
+            tables += (np.cumsum(n_tables) - n_tables)[:, None]
+        return draw_atoms(self.base, int(n_tables.sum()), np.random.default_rng(keys[1]))[tables]

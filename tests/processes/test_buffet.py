@@ -60,3 +60,10 @@ def test_the_last_of_many_rows_has_alpha_features():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_log_prob_of_a_tall_matrix_does_not_depend_on_its_layout():
+    buffet = IndianBuffet(3.0)
+    features = buffet.sample(1003, random_state=0)
+    features = np.asfortranarray(np.hstack([features, features[:, :2]]))
+    assert buffet.log_prob(np.ascontiguousarray(features)) == buffet.log_prob(features)

@@ -158,3 +158,16 @@ def test_a_seed_fixes_the_sample():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("alpha", "discount"), [(0.05, 0.0), (3.0, 0.0), (1e15, 0.0), (0.1, 0.4), (5.0, 0.9)]
+)
+def test_each_break_is_a_beta_share_of_the_rest(alpha, discount):
+    weights = StickBreaking(alpha, discount).sample(4, 4000, random_state=0)
+    k = 3 if discount > 0.5 else int(discount > 0)
+    shares = weights[:, k] / (1 - weights[:, :k].sum(axis=1))
+    law = stats.beta(1 - discount, alpha + (k + 1) * discount)
+    edges = np.unique([0, *law.ppf([0.1, 0.3, 0.5, 0.7]), 1])
+    expected = len(shares) * np.diff(law.cdf(edges))
+    assert stats.chisquare(np.histogram(shares, edges)[0], expected).pvalue > 1e-4
