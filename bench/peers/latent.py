@@ -2,6 +2,7 @@
 told the number of patterns."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.decomposition import NMF, FastICA
@@ -63,4 +64,21 @@ def scaling():
             )
 
 
-CASES = {"patterns": patterns, "scaling": scaling}
+def wide():
+    """Six signed patterns in 20 columns. The peer is FastICA, told that there are six."""
+    patterns = np.random.default_rng(3).normal(size=(6, 20))
+    for n_rows, repeats in (100, 9), (10_000, 3), (1_000_000, 1):
+        X = noisy_sums(patterns, n_rows, 3, share=0.3)[0]
+        models = fb.LatentFeatureModel(random_state=0), FastICA(6, random_state=0)
+        for name in "fit", "transform", "inverse_transform":
+            times = []
+            for model in models:
+                given = model.transform(X) if name == "inverse_transform" else X
+                with warnings.catch_warnings(action="ignore"):
+                    call = partial(getattr(model, name), given)
+                    times.append(1e3 * best_time(call, repeats if name == "fit" else 3 * repeats))
+            note = f"{models[0].n_components_} components"
+            yield Row(f"{name}, {n_rows:,}", "FastICA", *times, "ms", note)
+
+
+CASES = {"patterns": patterns, "scaling": scaling, "wide": wide}

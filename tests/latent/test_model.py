@@ -136,9 +136,10 @@ def test_data_with_many_codes_is_reported():
         assert not fit(load_wine().data, n_draws=200).converged_
 
 
+@pytest.mark.slow
 def test_chains_with_different_codes_stop_early():
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(400, 3)) @ rng.normal(size=(3, 20)) + rng.normal(0, 0.4, (400, 20))
+    rows = rng.normal(size=(1500, 4)) @ rng.normal(size=(4, 20)) + rng.normal(0, 0.4, (1500, 20))
     with pytest.warns(fb.ConvergenceWarning, match="several decompositions"):
         assert fb.LatentFeatureModel(random_state=0).fit(rows).draws_.n_draws <= 800
 
