@@ -40,9 +40,44 @@ def sweep():
 
 
 def _sweep(X, n_states, stay):
-    def fit():
+    def fit(n_draws):
+        return ours(X, n_states, n_chains=1, n_warmup=0, n_draws=n_draws)
+
+    (short, model), (long, _) = timed(lambda: fit(20)), timed(lambda: fit(220))
+    short = min(short, timed(lambda: fit(20))[0])
+    theirs = best_time(lambda: hmmlearn_at(model, n_iter=3, tol=-np.inf).fit(X), 2) / 3
+    case = f"{n_states} states, d={X.shape[1]}, stay {stay}"
+    return Row(
+        case,
+        "hmmlearn EM step",
+        (long - short) / 200 / len(X) * 1e9,
+        theirs / len(X) * 1e9,
+        "ns/step",
+    )
+
+
+def decoding():
+    """Whole calls with one parameter draw."""
+    for n_states, d in SHAPES:
+        X = gaussian_sequence(N_STEPS, n_states, d)[0]
+        model = ours(X[:20_000], n_states, n_draws=20)
+        for name in "predict", "predict_proba", "score":
+            call = partial(getattr(model, name), X, **{} if name == "predict" else {"n_draws": 1})
+            peer = partial(getattr(hmmlearn_at(model), name), X)
+            times = (best_time(each) / len(X) * 1e9 for each in (call, peer))
+            yield Row(f"{name}, {n_states} states, d={d}", "hmmlearn", *times, "ns/step")
+
+
+def fit():
     """Default fits. hmmlearn is told the number of states, and has up to 100 iterations."""
-    shapes = (100, 3, 2), (500, 2, 1), (10_000, 3, 2), (5000, 6, 2), (N_STEPS, 4, 1), (50_000, 16, 4)
+    shapes = (
+        (100, 3, 2),
+        (500, 2, 1),
+        (10_000, 3, 2),
+        (5000, 6, 2),
+        (N_STEPS, 4, 1),
+        (50_000, 16, 4),
+    )
     for n_steps, n_states, d in shapes:
         yield from _fit(*gaussian_sequence(n_steps, n_states, d, seed=1), n_states)
 
