@@ -3,6 +3,11 @@
 Everything runs on one thread with its warm-up counted, and nothing's compiling is counted.
 """
 
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +19,7 @@ from fastbayes.dropin import emcee as dropin
 
 from ..measure import Row, best_time, run_r, timed
 from ..workloads import sampling as workloads
+from ..workloads.hard_targets import TARGETS
 
 N_DRAWS = 20_000
 
@@ -47,6 +53,8 @@ def against_emcee(case, problem):
 
 
 def pima_numba():
+    import numba
+
     problem = workloads.pima().compiled()
     ours, (design, outcomes) = our_rate(problem), problem.args
     seconds, *draws = run_r(
@@ -59,35 +67,28 @@ def pima_numba():
     )
     theirs = ess_bulk(np.reshape(draws, (1, N_DRAWS, -1))).min() / seconds
     yield Row("Pima, numba", "MCMClogit", ours, theirs, "ESS/s")
-    yield Row("Pima, numba", "nutpie", ours, nutpie_rate(design, outcomes), "ESS/s")
+    with_gradient = numba.njit(workloads.logistic_with_gradient)
+    with_gradient(problem.start, *problem.args)
+    seconds, chains = run_nutpie(lambda x: with_gradient(x, *problem.args), problem.start, N_DRAWS)
+    yield Row("Pima, numba", "nutpie", ours, ess_bulk(chains).min() / seconds, "ESS/s")
 
 
-def nutpie_rate(design, outcomes):
-    import numba
+def run_nutpie(with_gradient, start, n_draws):
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    @numba.njit
-    def with_gradient(coefficients):
-        scores = design @ coefficients
-        odds = np.exp(scores)
-        value = outcomes @ scores - np.log1p(odds).sum() - coefficients @ coefficients / 200
-        return value, (outcomes - odds / (1 + odds)) @ design - coefficients / 100
-
-    n_dims = design.shape[1]
-    with_gradient(np.zeros(n_dims))
     model = from_pyfunc(
-        n_dims,
+        len(start),
         lambda: with_gradient,
         lambda *_: lambda x: {"x": x},
         [np.dtype(float)],
-        [(n_dims,)],
+        [start.shape],
         ["x"],
     )
     seconds, trace = timed(
-        lambda: nutpie.sample(model, draws=N_DRAWS, chains=4, cores=1, seed=0, progress_bar=False)
+        lambda: nutpie.sample(model, draws=n_draws, chains=4, cores=1, seed=0, progress_bar=False)
     )
-    return ess_bulk(trace.posterior["x"].to_numpy()).min() / seconds
+    return seconds, trace.posterior["x"].to_numpy()
 
 
 def drop_in():
@@ -122,13 +123,172 @@ def drop_in_moves():
         yield Row(f"{name}, 1,000 steps, numba", "emcee", *times)
 
 
-def diagnostics():
+def calibration():
+    """The root mean square of the errors over the reported ones, in runs that converged."""
+    for name, target in TARGETS.items():
+        n_converged, scores = target().calibration(range(1000, 1030))
+        kinds = ", ".join(f"{kind} {np.sqrt(np.mean(z**2)):.2f}" for kind, z in scores.items())
+        every = np.concatenate(list(scores.values()), axis=None)
+        note = f"{n_converged} of 30 converged; {kinds}; largest {np.abs(every).max():.1f}"
+        yield Row(name, "honest errors", np.sqrt(np.mean(every**2)), 1.0, "rms z", note)
+
+
+def rows(n_rows):
+    """Default calls. A peer's density is timed by itself, and its run uses sufficient statistics.
+
+    That leaves out the peers' overhead, and saves them hours at a million rows.
+    """
+    import emcee
+
+    problem = workloads.diamonds(n_rows)
+    start, args, case = problem.start, problem.args, f"regression, {n_rows:,} rows"
+    fb.sample(lambda x: -x @ x, [0.0], random_state=0)
+    seconds, draws = timed(lambda: fb.sample(problem.log_density, start, args=args, random_state=0))
+    ours, note = (
+        draws.ess().min() / seconds,
+        f"{draws.info['n_evaluations']} calls, {seconds:.2g} s",
+    )
+    factor, calls = np.linalg.qr(np.column_stack(args), mode="r"), []
+
+    def quickly(x):
+        calls.append(None)
+        value, gradient = workloads.regression_with_gradient(x, factor[:, :-1], factor[:, -1])
+        gradient[-1] -= n_rows - len(factor)
+        return value - (n_rows - len(factor)) * x[-1], gradient
+
+    def rate(chains, function):
+        cost = best_time(lambda: [function(start, *args) for _ in range(10)]) / 10
+        return ess_bulk(chains).min() / (len(calls) * cost)
+
+    sampler = run_ensemble(emcee, workloads.Problem(lambda x: quickly(x)[0], draws.mean()), 3000)
+    chains = sampler.get_chain(discard=1000).swapaxes(0, 1)
+    yield Row(case, "emcee", ours, rate(chains, problem.log_density), "ESS/s", note)
+    calls.clear()
+    chains = run_nutpie(quickly, start, 1000)[1]
+    yield Row(case, "nutpie", ours, rate(chains, workloads.regression_with_gradient), "ESS/s")
+
+
+def whole_script():
+    """From starting Python to a summary of over 400 effective draws of a 3-d Gaussian."""
+    head = "import numpy as np\ndef f(x): return -x @ x / 2\n"
+    walkers = (
+        "s = emcee.EnsembleSampler(32, 3, f); s.run_mcmc(np.random.randn(32, 3), 700)\n"
+        "s.get_chain(discard=150, flat=True).mean(axis=0)"
+    )
+    ours, drop_in, theirs = (
+        best_time(partial(subprocess.run, [sys.executable, "-c", head + script], check=True))
+        for script in (
+            "import fastbayes as fb; fb.sample(f, np.zeros(3)).summary()",
+            "from fastbayes.dropin import emcee\n" + walkers,
+            "import emcee\n" + walkers,
+        )
+    )
+    yield Row("whole script, fb.sample", "emcee", ours, theirs)
+    yield Row("whole script, drop-in", "emcee", drop_in, theirs)
+
+
+def gibbs():
+    """The normal model's two conditionals, against a loop that neither checks nor diagnoses."""
+    y = workloads.diamonds(100).args[1]
+    conditionals = {
+        "mu": lambda state, rng: rng.normal(y.mean(), np.sqrt(state["variance"] / len(y))),
+        "variance": lambda state, rng: ((y - state["mu"]) ** 2).sum() / rng.chisquare(len(y)),
+    }
+
+    def loop(n_sweeps):
+        state, rng, kept = {"mu": 0.0, "variance": 1.0}, np.random.default_rng(0), []
+        for _ in range(n_sweeps):
+            for name, conditional in conditionals.items():
+                state[name] = conditional(state, rng)
+            kept.append(list(state.values()))
+        return np.array(kept)
+
+    run = partial(fb.gibbs, conditionals, {"mu": 0.0, "variance": 1.0}, random_state=0)
+    for n_draws in 1000, 25_000:
+        ours, theirs = (
+            best_time(partial(run, n_draws=n_draws)),
+            best_time(partial(loop, 4 * (n_draws + 384))),
+        )
+        yield Row(f"gibbs, {4 * n_draws:,} draws", "a plain loop", ours, theirs)
+
+
+def draws_methods(n_draws):
     import arviz
 
-    draws = fb.sample(lambda x: -x @ x / 2, np.zeros(10), n_draws=N_DRAWS, random_state=0)
-    converted = draws.to_arviz()
-    ours, theirs = best_time(draws.summary), best_time(lambda: arviz.summary(converted))
-    yield Row("summary of 4 x 20,000 x 10", "ArviZ", ours, theirs)
+    problem = workloads.diamonds(100).compiled()
+    whole = fb.sample(
+        problem.log_density,
+        problem.start,
+        args=problem.args,
+        n_draws=max(1000, n_draws // 4),
+        random_state=0,
+    )
+    array = whole.array[:, : n_draws // 4].copy()
+    converted = fb.Draws(array).to_arviz()
+    for name, peer in [
+        ("summary", lambda: arviz.summary(converted)),
+        ("ess", lambda: arviz.ess(converted)),
+        ("rhat", lambda: arviz.rhat(converted)),
+        ("mcse", lambda: arviz.mcse(converted)),
+        ("to_arviz", lambda: arviz.convert_to_inference_data(array)),
+    ]:
+        ours = best_time(lambda name=name: getattr(fb.Draws(array), name)())
+        yield Row(f"{name}, {n_draws:,} draws", "ArviZ", ours, best_time(peer, 2))
+
+
+def drop_in_calls(n_draws):
+    """20 walkers on a cheap Python density. Runs of a million draws are timed on a tenth."""
+    import emcee
+
+    n_steps, start = n_draws // 20, np.random.default_rng(0).normal(size=(20, 4))
+    n_run = min(n_steps, 5000)
+
+    def density(x):
+        return -0.5 * x.dot(x)
+
+    def times(library, folder):
+        def sampler(function=density, **options):
+            return library.EnsembleSampler(20, 4, function, **options)
+
+        def on_file():
+            backend = library.backends.HDFBackend(f"{folder}/{library.__name__}.h5")
+            backend.reset(20, 4)
+            return sampler(backend=backend)
+
+        filled, filed = sampler(backend=deepcopy(source.backend)), f"{folder}/source.h5"
+        calls = {
+            "run_mcmc": lambda: sampler().run_mcmc(start, n_run),
+            "sample": lambda: deque(sampler().sample(start, iterations=n_run), 0),
+            "vectorized": lambda: sampler(
+                lambda x: -0.5 * np.vecdot(x, x), vectorize=True
+            ).run_mcmc(start, n_run),
+            "blobs": lambda: sampler(lambda x: (density(x), x[0])).run_mcmc(start, n_run),
+            "HDF run_mcmc": lambda: on_file().run_mcmc(start, min(n_run, 500)),
+            "HDF sample": lambda: deque(on_file().sample(start, iterations=min(n_run, 200)), 0),
+            "HDF get_chain": lambda: library.backends.HDFBackend(filed).get_chain(flat=True),
+            "get_chain": lambda: filled.get_chain(thin=2, flat=True),
+            "get_autocorr_time": lambda: library.autocorr.integrated_time(
+                source.get_chain(), tol=0
+            ),
+        }
+        return {name: best_time(call, 2) for name, call in calls.items()}
+
+    with tempfile.TemporaryDirectory() as folder:
+        backend = dropin.backends.HDFBackend(f"{folder}/source.h5")
+        source = dropin.EnsembleSampler(20, 4, density)
+        for each in source, dropin.EnsembleSampler(20, 4, density, backend=backend):
+            each.run_mcmc(start, n_steps)
+        ours, theirs = times(dropin, folder), times(emcee, folder)
+    for name in ours:
+        yield Row(f"{name}, {n_draws:,} draws", "emcee", ours[name], theirs[name])
+
+
+def wide():
+    yield from whole_script()
+    yield from gibbs()
+    for case in rows, draws_methods, drop_in_calls:
+        for size in 100, 10_000, 1_000_000:
+            yield from case(size)
 
 
 CASES = {
@@ -143,5 +303,6 @@ CASES = {
     ),
     "dropin": drop_in,
     "dropin_moves": drop_in_moves,
-    "diagnostics": diagnostics,
+    "calibration": calibration,
+    "wide": wide,
 }
