@@ -135,19 +135,22 @@ class Trace:
     def mcse_mean(self) -> float:
         if not self.informative:
             return 0.0 if self.constant and self.values.shape[1] >= FEWEST_DRAWS else math.nan
-        return self.moments[1] / math.sqrt(self.ess_mean())
+        return self.sd / math.sqrt(self.ess_mean())
 
     @cached_property
-    def moments(self) -> tuple[float, float]:
-        """The mean and the standard deviation."""
+    def mean(self) -> float:
         if self.constant:
-            return float(self.values.flat[0]), 0.0
+            return float(self.values.flat[0])
         with np.errstate(all="ignore"):
-            scaled = self.values / self.unit
-            mean = scaled.sum() / scaled.size
-            scaled -= mean
-            variance = np.square(scaled, out=scaled).sum() / (scaled.size - 1)
-        return self.unit * float(mean), self.unit * math.sqrt(variance)
+            return self.unit * float((self.values / self.unit).sum() / self.values.size)
+
+    @cached_property
+    def sd(self) -> float:
+        if self.constant or not self.values.size:
+            return 0.0 if self.constant else math.nan
+        with np.errstate(all="ignore"):
+            centred = self.values / self.unit - self.mean / self.unit
+            return self.unit * math.sqrt(np.square(centred, out=centred).sum() / (centred.size - 1))
 
     def quantile(self, level: float) -> float:
         place, fraction = divmod(level * (self.values.size - 1), 1)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import diagnostics
+from .arrays import real_array
 from .diagnostics import Floats, Trace, traces
 from .settings import check_choice
 
@@ -63,7 +65,7 @@ class Draws:
         log_density: Floats | None = None,
         info: Mapping[str, Any] | None = None,
     ) -> None:
-        self.array = np.asarray(array, dtype=float)
+        self.array = real_array("array", array)
         if self.array.ndim != 3:
             raise ValueError(
                 f"array must have shape (chain, draw, parameter); got {self.array.shape}."
@@ -82,7 +84,7 @@ class Draws:
         cls, variables: Mapping[str, ArrayLike], converged: bool | None = None
     ) -> "Draws":
         """Gather arrays of shape (chain, draw) or (chain, draw, ...). Integers stay integers."""
-        arrays = {name: np.asarray(values) for name, values in variables.items()}
+        arrays = {name: real_array(repr(name), values) for name, values in variables.items()}
         if not arrays:
             raise ValueError("variables must hold at least one array.")
         lead = next(iter(arrays.values())).shape[:2]
@@ -94,8 +96,9 @@ class Draws:
                 )
         shapes = {name: values.shape[2:] for name, values in arrays.items()}
         columns = [arrays[name].reshape(*lead, math.prod(shape)) for name, shape in shapes.items()]
-        draws = cls(np.concatenate(columns, axis=2, dtype=float), shapes, converged=converged)
-        draws._whole = {name: x.dtype for name, x in arrays.items() if x.dtype.kind in "biu"}
+        draws = cls(np.concatenate(columns, axis=2), shapes, converged=converged)
+        dtypes = {name: np.asarray(values).dtype for name, values in variables.items()}
+        draws._whole = {name: dtype for name, dtype in dtypes.items() if dtype.kind in "biu"}
         return draws
 
     @property
@@ -122,7 +125,7 @@ class Draws:
     @property
     def flat(self) -> Floats:
         """The chains one after another, of shape (chain * draw, parameter)."""
-        return self.array.reshape(-1, self.array.shape[2])
+        return self.array.reshape(self.n_chains * self.n_draws, self.array.shape[2])
 
     def keys(self) -> list[str]:
         return self.names
@@ -152,11 +155,11 @@ class Draws:
 
     def mean(self) -> Floats:
         """Return the posterior mean of each scalar."""
-        return self.flat.mean(axis=0)
+        return np.array([trace.mean for trace in traces(self.array)])
 
     def std(self) -> Floats:
         """Return the posterior standard deviation of each scalar."""
-        return np.array([trace.moments[1] for trace in traces(self.array)])
+        return np.array([trace.sd for trace in traces(self.array)])
 
     def ess(self, kind: Literal["bulk", "tail"] = "bulk") -> Floats:
         """Return the effective sample size of each scalar, over all chains."""
@@ -194,7 +197,7 @@ class Draws:
 
     def summary(self, level: float = 0.95) -> Text:
         """Return a table of moments, equal-tailed intervals and diagnostics."""
-        if not 0 < level < 1:
+        if not (isinstance(level, Real) and 0 < level < 1):
             raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
         if self.array.size == 0:
             return Text(repr(self))
@@ -237,7 +240,7 @@ def _passes(trace: Trace) -> bool | None:
 
 
 def _summary_cells(trace: Trace, levels: list[float]) -> list[str]:
-    (mean, sd), digits = trace.moments, 3
+    mean, sd, digits = trace.mean, trace.sd, 3
     # Locations show three digits of the spread, however far from zero they lie.
     if 0 < sd < abs(mean) < math.inf:
         digits += min(14, math.floor(math.log10(abs(mean))) - math.floor(math.log10(sd)))

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter
 
+from ..chains.arrays import real_array
 from ..chains.diagnostics import Floats
 from ..chains.draws import Draws
 
@@ -55,7 +56,7 @@ def corner(
     """
     labels, values = _chosen(draws, names)
     size, points = len(labels), values.reshape(-1, len(labels))
-    marks = np.full(size, np.nan) if truths is None else np.asarray(truths, dtype=float).ravel()
+    marks = np.full(size, np.nan) if truths is None else real_array("truths", truths).ravel()
     if len(marks) != size:
         raise ValueError(f"truths must hold {size} values, one for each of {labels}.")
     side = min(12.0, 1.2 + 1.7 * size)
@@ -127,8 +128,11 @@ def _chosen(source: Any, names: Sequence[str] | str | None) -> tuple[list[str], 
         raise ValueError(
             f"A plot takes 1 to {MOST_PANELS} scalars, not {len(columns)}. Choose some with names."
         )
-    labels = draws.labels
-    return [labels[column] for column in columns], draws.array[:, :, columns]
+    every_label, values = draws.labels, draws.array[:, :, columns]
+    labels = [every_label[column] for column in columns]
+    for place in np.flatnonzero(~np.isfinite(values).any(axis=(0, 1))):
+        raise ValueError(f"There are no finite draws of {labels[place]} to plot.")
+    return labels, values
 
 
 def _panels(

@@ -111,7 +111,7 @@ def _limits(bounds, n_dims):
             f"bounds must hold one (low, high) pair for each of the {n_dims} parameters, or one "
             f"pair for all; got {bounds!r}."
         )
-    for dim in np.flatnonzero(~(low < high)):
+    for dim in np.flatnonzero(~(low / 2 < high / 2)):
         raise ValueError(f"bounds[{dim}] must have low < high; got ({low[dim]}, {high[dim]}).")
     return low, high
 

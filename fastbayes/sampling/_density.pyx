@@ -14,8 +14,11 @@ from contextlib import suppress
 
 import numpy as np
 
+from ..chains.arrays import real_array
+
 cnp.import_array()
 
+cdef str RESULT = "What the log density returns"
 cdef object unraisable = threading.local()
 
 
@@ -154,15 +157,13 @@ cpdef double as_number(value) except? -1:
     """Return what a log density returned as a float, or say why it is not one."""
     if isinstance(value, float):
         return value
-    array = np.asarray(value)
+    array = real_array(RESULT, value)
     if array.size != 1:
         raise ValueError(
             f"The log density must return one number, but it returned a vector of shape "
             f"{array.shape}. Is a sum missing?"
         )
-    if array.dtype.kind in "cSU" or value is None:
-        raise TypeError(f"The log density must return a real number, but it returned {value!r}.")
-    return float(array.item())
+    return array.item()
 
 
 cdef class PythonDensity(Density):
@@ -243,6 +244,8 @@ cdef class VectorizedDensity(Density):
                 for row in range(n_points):
                     self.call(points + row * self.n_dims, 1, values + row, False)
                 return 0
+        if not (cnp.PyArray_CheckExact(result) and cnp.PyArray_TYPE(result) == cnp.NPY_DOUBLE):
+            result = real_array(RESULT, result)
         cdef cnp.ndarray array = cnp.PyArray_FROMANY(
             result, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY
         )

@@ -5,7 +5,7 @@ They accept with probability min(1, w(new) / w(old)), where w = p / q. Given a w
 mixture lives in the warped coordinates.
 """
 
-from libc.math cimport exp, fmax, fmin, isnan, pow, sqrt
+from libc.math cimport NAN, exp, fmax, fmin, isnan, pow, sqrt
 from libc.stdint cimport int64_t
 
 from ..core._random cimport Stream, below, gamma, uniform
@@ -14,6 +14,8 @@ from ._walkers cimport Move, Walkers
 from ._warp cimport Warp
 
 import numpy as np
+
+from ..chains.arrays import real_array
 
 cdef double MOST_LOG_STEP = 100.0
 # Heavy tails now and then propose a point hundreds of standard deviations out, where an ordinary
@@ -287,8 +289,9 @@ cdef class UserProposal(Move):
         result = self.proposal(self.walkers.points[walker].copy(), self.generators[walker])
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             raise TypeError(f"proposal must return (new point, log q ratio); got {result!r}.")
-        cdef const double[::1] point = np.asarray(result[0], dtype=float).ravel()
-        cdef double log_ratio = np.asarray(result[1], dtype=float).item()
+        cdef const double[::1] point = real_array("The point of proposal", result[0]).ravel()
+        ratios = real_array("The log ratio of proposal", result[1])
+        cdef double log_ratio = ratios.item() if ratios.size == 1 else NAN
         if point.shape[0] != self.walkers.n_dims or isnan(log_ratio):
             raise ValueError(
                 f"proposal must return a point of {self.walkers.n_dims} values and a log ratio "

@@ -7,6 +7,7 @@ from ..chains._control import Control
 from ..chains.diagnostics import Floats
 from ._density import Density
 
+FARTHEST: float
 IMPROPER: str
 
 class Interrupted(Exception): ...

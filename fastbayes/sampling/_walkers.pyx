@@ -15,7 +15,8 @@ import numpy as np
 from ..chains.run import offer_gil
 
 # Squares of coordinates must stay finite, and no proper model lives this far out.
-cdef double FARTHEST = 1e100
+FARTHEST = 1e100
+cdef double farthest = FARTHEST
 cdef double LONGEST_JUMP = 4.0
 
 IMPROPER = (
@@ -90,7 +91,7 @@ cdef class Walkers:
         cdef Py_ssize_t dim
         cdef bint near = True
         for dim in range(self.n_dims):
-            near &= fabs(point[dim]) < FARTHEST
+            near &= fabs(point[dim]) < farthest
         if not near:
             with gil:
                 raise ValueError(IMPROPER)

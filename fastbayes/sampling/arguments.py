@@ -1,32 +1,30 @@
 """The starting points and names that a user gives to `sample`, checked."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..chains.arrays import real_array
 from ..chains.diagnostics import Floats
+from ..chains.settings import check_count
 from ._bounds import Bounds
 from ._density import Density
+from ._walkers import FARTHEST
 
 Names = Sequence[str] | Mapping[str, int | tuple[int, ...]] | str | None
 
 
 def start_points(start: Any, n_chains: int | None) -> Floats:
     """Return one row, or one for each chain."""
-    try:
-        if np.iscomplexobj(start):
-            raise TypeError
-        points = np.array(start, dtype=float, ndmin=2, order="C")
-    except (TypeError, ValueError):
-        raise TypeError(f"start must be an array of real numbers; got {start!r}.") from None
+    points = np.array(real_array("start", start), ndmin=2, order="C")
     if points.ndim > 2 or points.size == 0:
         raise ValueError(
             f"start must be one point, or one row for each chain; got shape {np.shape(start)}."
         )
-    if not np.isfinite(points).all():
-        raise ValueError(f"start must be finite; got {start!r}.")
+    if not (np.abs(points) < FARTHEST).all():
+        raise ValueError(f"start must be finite, and under {FARTHEST:g} in size; got {start!r}.")
     if n_chains is not None and len(points) not in (1, n_chains):
         raise ValueError(f"start has {len(points)} rows, but n_chains is {n_chains}.")
     return points
@@ -56,7 +54,9 @@ def check_inside(points: Floats, bounds: Bounds) -> None:
 
 def off_the_bounds(points: Floats, bounds: Bounds) -> Floats:
     """Step a start that lies on a bound inside it, where its free coordinate is finite."""
-    step = np.minimum(1e-3 * (bounds.high - bounds.low), np.maximum(1e-3, 1e-9 * np.abs(points)))
+    step = np.minimum(
+        1e-3 * bounds.high - 1e-3 * bounds.low, np.maximum(1e-3, 1e-9 * np.abs(points))
+    )
     return points + step * (points == bounds.low) - step * (points == bounds.high)
 
 
@@ -66,9 +66,18 @@ def variable_shapes(names: Names, n_dims: int) -> dict[str, tuple[int, ...]]:
     if isinstance(names, str):
         return {names: () if n_dims == 1 else (n_dims,)}
     if isinstance(names, Mapping):
-        shapes = {str(name): tuple(np.atleast_1d(size).tolist()) for name, size in names.items()}
-    else:
+        shapes = {str(name): _shape(name, size) for name, size in names.items()}
+    elif isinstance(names, Collection):
         shapes = dict.fromkeys(map(str, names), ())
+    else:
+        raise TypeError(f"names must be a list, or a dict of name to shape; got {names!r}.")
     if len(shapes) != len(names) or sum(map(math.prod, shapes.values())) != n_dims:
         raise ValueError(f"names must name each of the {n_dims} parameters once; got {names!r}.")
     return shapes
+
+
+def _shape(name: str, size: Any) -> tuple[int, ...]:
+    lengths = size if isinstance(size, tuple | list) else [size]
+    for length in lengths:
+        check_count(f"names[{name!r}]", length, low=0, optional=False)
+    return tuple(map(int, lengths))

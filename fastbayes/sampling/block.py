@@ -57,6 +57,8 @@ class BlockWalk:
     def __init__(self, step: Metropolis, name: str, state: dict[str, Any], key: int) -> None:
         self.name, self.state, self.function = name, state, step.log_density
         self.shape, n_dims = np.shape(state[name]), np.size(state[name])
+        if n_dims == 0:
+            raise ValueError(f"start[{name!r}] is empty, so a Metropolis step has nothing to move.")
         parameters = inspect.signature(self.function).parameters.values()
         self.takes_value = sum(p.default is p.empty for p in parameters) != 1
         self.bounds = None if step.bounds is None else Bounds(step.bounds, n_dims)

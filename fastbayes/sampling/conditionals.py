@@ -15,7 +15,7 @@ from ..chains.outcome import check_room, draws_attached, warn_unconverged
 from ..chains.run import Budget, run_chains
 from ..chains.settings import RunSettings
 from ..core.seeding import RandomState, stream_keys
-from ._walkers import IMPROPER, Interrupted
+from ._walkers import FARTHEST, IMPROPER, Interrupted
 from .block import BlockWalk
 from .block import Metropolis as Metropolis
 
@@ -88,7 +88,7 @@ def gibbs(
     settings = RunSettings(
         n_chains, n_warmup, n_draws, max_time, 1 if n_jobs is None else n_jobs, progress
     )
-    check_room(n_chains or 1, n_draws or 100, 1)
+    n_chains, n_warmup, n_draws = settings.n_chains, settings.n_warmup, settings.n_draws
     starts = _checked_starts(conditionals, start, n_chains)
     n_values = max(1, sum(np.size(starts[0][name]) for name in conditionals))
     check_room(len(starts), n_draws or 100, n_values)
@@ -151,7 +151,7 @@ def _stacked(values: list[Any], subject: str) -> NDArray[Any]:
     if not np.isfinite(array).all():
         odd = next(value for value in values if not np.isfinite(value).all())
         raise ValueError(f"{subject} finite; got {odd!r}.")
-    if array.dtype.kind == "f" and float(np.abs(array).max(initial=0)) > 1e100:
+    if array.dtype.kind == "f" and float(np.abs(array).max(initial=0)) > FARTHEST:
         raise ValueError(IMPROPER)
     return array
 
@@ -194,7 +194,7 @@ class _Chain:
                 for name, update in self.updates:
                     state[name] = value = update(state, rng)
                     if isinstance(value, float):
-                        if not -1e100 < value < 1e100:
+                        if not -FARTHEST < value < FARTHEST:
                             _stacked([value], f"The draw of {name!r} must be")
                     else:
                         value = value.copy() if isinstance(value, np.ndarray) else copy.copy(value)

@@ -129,6 +129,7 @@ def sample(
     (True, 3)
     """
     settings = RunSettings(n_chains, n_warmup, n_draws, max_time, n_jobs, progress)
+    n_chains, n_warmup, n_draws = settings.n_chains, settings.n_warmup, settings.n_draws
     check_choice("method", method, tuple(METHODS))
     check_choice("vectorize", vectorize, (True, False))
     starts = start_points(start, n_chains)

@@ -13,7 +13,7 @@ import numpy as np
 from ..chains._control import Control
 from ..chains.diagnostics import Floats
 from ._density import Density
-from ._walkers import Interrupted
+from ._walkers import FARTHEST, Interrupted
 from .fitting import lower_factor
 
 STEP = 0.1  # of a standard deviation
@@ -95,7 +95,7 @@ class Search:
     def _probe(self, points: Floats) -> Floats:
         rows = points.reshape(-1, self.n_dims)
         values = np.full(len(rows), -np.inf)
-        usable = np.flatnonzero(np.abs(rows).max(axis=1) < 1e100)
+        usable = np.flatnonzero(np.abs(rows).max(axis=1) < FARTHEST)
         self.n_evaluations += len(usable)
         if len(usable):
             values[usable] = self.density.probe(rows[usable], self.control)

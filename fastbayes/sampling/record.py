@@ -9,7 +9,7 @@ from ..chains._control import Control
 from ..chains.diagnostics import Floats
 from ..chains.draws import Draws
 from ._bounds import Bounds
-from ._walkers import IMPROPER, Interrupted
+from ._walkers import FARTHEST, IMPROPER, Interrupted
 from .team import Indices, Window
 from .warm_up import Method
 
@@ -56,7 +56,7 @@ class Record:
     def converged(self) -> bool:
         self.draws = self._draws()
         points = self.draws.flat
-        if max(points.max(), -points.min()) > 1e100:
+        if max(points.max(), -points.min()) > FARTHEST:
             raise ValueError(IMPROPER)
         self.doubt = ""
         if not self.draws.converged:

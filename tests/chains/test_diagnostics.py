@@ -102,4 +102,4 @@ def test_moments_and_quantiles_are_numpys(n_chains, n_draws, level):
     x = autoregression(0.5, (n_chains, n_draws))
     trace = Trace(x)
     expected = x.mean(), x.std(ddof=1), np.quantile(x, level)
-    np.testing.assert_allclose([*trace.moments, trace.quantile(level)], expected, atol=1e-12)
+    np.testing.assert_allclose([trace.mean, trace.sd, trace.quantile(level)], expected, atol=1e-12)

@@ -280,8 +280,8 @@ def test_arviz_reads_the_sampler():
     sampler = sampler_of(lambda x, data: with_blobs(x), args=(np.arange(4.0),))
     sampler.run_mcmc(START, 20)
     converted = arviz.from_emcee(sampler, var_names=list("abc"), blob_names=["sum", "first"])
-    np.testing.assert_array_equal(converted.posterior["b"], sampler.chain[..., 1])
-    np.testing.assert_array_equal(converted.log_likelihood["first"], sampler.chain[..., 0])
+    for values, column in (converted.posterior["b"], 1), (converted.log_likelihood["first"], 0):
+        np.testing.assert_array_equal(values.transpose("chain", "draw"), sampler.chain[..., column])
 
 
 def test_a_backend_subclass_sees_every_step():

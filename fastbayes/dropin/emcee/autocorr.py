@@ -1,13 +1,16 @@
 """Integrated autocorrelation times, by Sokal's window: sum lags up to c times the estimate."""
 
 import logging
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...chains._diagnostics import lagged_products
+from ...chains.arrays import real_array
 from ...chains.diagnostics import Floats
+from ...chains.settings import check_positive
 
 __all__ = ["AutocorrError", "function_1d", "integrated_time"]
 
@@ -40,7 +43,7 @@ def function_1d(x: ArrayLike) -> Floats:
     >>> function_1d([1, -1, 1, -1]).round(2)
     array([ 1.  , -0.75,  0.5 , -0.25])
     """
-    series = np.atleast_1d(x)
+    series = _series(x)
     if series.ndim != 1:
         raise ValueError(f"x must have one dimension; got shape {series.shape}.")
     return _mean_autocorrelation(series[None])
@@ -68,7 +71,10 @@ def integrated_time(
     >>> integrated_time(np.random.default_rng(0).normal(size=(5000, 8))).round(1)
     array([1.])
     """
-    chain = np.atleast_1d(x)
+    check_positive("c", c, optional=False)
+    if not isinstance(tol, Real) or not 0 <= tol < np.inf:
+        raise ValueError(f"tol must be a finite number of at least 0; got {tol!r}.")
+    chain = _series(x)
     if chain.ndim > 3:
         raise ValueError(f"x must have at most 3 dimensions; got shape {chain.shape}.")
     if chain.ndim < 3:
@@ -76,7 +82,7 @@ def integrated_time(
     tau = np.empty(chain.shape[2])
     for dim, series in enumerate(chain.T):
         estimates = 2 * np.cumsum(_mean_autocorrelation(series)) - 1
-        tau[dim] = estimates[np.argmin(np.arange(len(chain)) < c * estimates)]
+        tau[dim] = estimates[np.argmin(np.arange(len(chain)) < min(c, 1e100) * estimates)]
     too_long = ~(tol * tau <= len(chain))
     if tol > 0 and too_long.any():
         message = (
@@ -89,10 +95,18 @@ def integrated_time(
     return tau
 
 
+def _series(x: ArrayLike) -> Floats:
+    values = np.atleast_1d(real_array("x", x))
+    if not values.size:
+        raise ValueError(f"x must hold at least one step; got shape {values.shape}.")
+    return values
+
+
 def _mean_autocorrelation(rows: Floats) -> Floats:
-    centred = np.array(rows, dtype=float, order="C")
-    centred -= centred[:, :1].copy()  # so that a row that never moved is exactly zero
-    centred -= centred.mean(axis=1, keepdims=True)
-    with np.errstate(invalid="ignore"):
+    """NaN if a row never moved, or is not finite."""
+    with np.errstate(all="ignore"):
+        centred = np.subtract(rows, rows[:, :1], order="C")  # exactly zero if it never moved
+        centred /= np.abs(centred).max(axis=1, keepdims=True)
+        centred -= centred.mean(axis=1, keepdims=True)
         centred /= np.sqrt(np.vecdot(centred, centred))[:, None]
-    return lagged_products(centred) / len(rows)
+        return lagged_products(centred) / len(rows)

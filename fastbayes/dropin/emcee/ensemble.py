@@ -9,21 +9,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...chains.arrays import real_array
 from ...chains.diagnostics import Floats
-from ...chains.settings import check_count
+from ...chains.settings import MOST_DRAWS, check_count
 from ...sampling._density import Density, VectorizedDensity
 from .backends.memory import Backend, Steps
 from .model import BoundFunction, Model, name_map, packed, split_results
 from .moves import COMPILED, StretchMove
-from .state import State
+from .reading import Readable
+from .state import MOST_WALKERS, State
 from .stepping import BlobLog, CompiledStepper, PythonStepper, Room, Schedule
 
 BATCH_SECONDS = 0.1
 BATCH_VALUES = 2**22
+MOST_THIN_BY = 2**24
 MOST_CONDITION = 1e8
 
 
-class EnsembleSampler:
+class EnsembleSampler(Readable):
     """An ensemble of walkers, with emcee's arguments.
 
     Parameters
@@ -77,9 +80,9 @@ class EnsembleSampler:
         threads: int | None = None,
         live_dangerously: bool | None = None,
     ) -> None:
-        check_count("nwalkers", nwalkers, optional=False)
-        check_count("ndim", ndim, optional=False)
-        self.nwalkers, self.ndim, self.pool = nwalkers, ndim, pool
+        check_count("nwalkers", nwalkers, optional=False, high=MOST_WALKERS)
+        check_count("ndim", ndim, optional=False, high=MOST_WALKERS)
+        self.nwalkers, self.ndim, self.pool = int(nwalkers), int(ndim), pool
         self.vectorize, self.blobs_dtype = vectorize, blobs_dtype
         self.log_prob_fn = BoundFunction(log_prob_fn, () if args is None else args, kwargs or {})
         if moves is None:
@@ -129,8 +132,8 @@ class EnsembleSampler:
 
         With ``initial_state=None`` it goes on from the last run, or from the backend's last step.
         """
-        check_count("nsteps", nsteps, low=0, optional=False)
-        for _ in self._run(initial_state, nsteps, batched=True, **options):
+        check_count("nsteps", nsteps, low=0, optional=False, high=MOST_DRAWS)
+        for _ in self._run(initial_state, int(nsteps), batched=True, **options):
             pass
         return State(self._previous_state, copy=True)
 
@@ -159,7 +162,7 @@ class EnsembleSampler:
 
     def compute_log_prob(self, coords: ArrayLike) -> tuple[Floats, NDArray[Any] | None]:
         """Return the log probability of each row, and the blobs or None."""
-        points = np.asarray(coords, dtype=float)
+        points = real_array("coords", coords)
         if not np.isfinite(points).all():
             raise ValueError("Every coordinate of every walker must be finite.")
         blobs: list[Any] = []
@@ -202,7 +205,11 @@ class EnsembleSampler:
     ) -> Iterator[State]:
         if iterations is None and store:
             raise ValueError("iterations=None goes on for ever, so it needs store=False.")
-        check_count("thin_by", thin_by := int(thin_by if thin is None else thin))
+        spacing = thin_by if thin is None else thin
+        # emcee takes a float too, and rounds it down.
+        spacing = int(spacing) if isinstance(spacing, float) and 1 <= spacing < np.inf else spacing
+        check_count("thin_by", spacing, optional=False, high=MOST_THIN_BY)
+        thin_by = int(spacing)
         if thin is not None and iterations is not None:  # the older keyword counts every step
             iterations //= thin_by
         given = {"log_prob": log_prob0, "random_state": rstate0, "blobs": blobs0}
@@ -284,34 +291,22 @@ class EnsembleSampler:
             source = self.log_prob_fn.density(self.ndim, self.vectorize)
         return CompiledStepper(source, self._schedule, state, self._random)
 
-    def get_value(self, name: str, **selection: Any) -> Any:
-        return self.backend.get_value(name, **selection)
-
-    def get_chain(self, **selection: Any) -> NDArray[Any]:
-        """Return positions by (step, walker, parameter). It takes flat, thin and discard."""
-        return self.get_value("chain", **selection)
-
-    def get_log_prob(self, **selection: Any) -> NDArray[Any]:
-        """Return log probabilities by (step, walker). It takes flat, thin and discard."""
-        return self.get_value("log_prob", **selection)
-
-    def get_blobs(self, **selection: Any) -> Any:
-        """Return blobs by (step, walker, ...), or None. It takes flat, thin and discard."""
-        return self.get_value("blobs", **selection)
+    def get_value(self, name: str, flat: bool = False, thin: int = 1, discard: int = 0) -> Any:
+        """Return the backend's "chain", "log_prob" or "blobs"."""
+        return self.backend.get_value(name, flat=flat, thin=thin, discard=discard)
 
     def get_last_sample(self) -> State:
+        """Return the last step that was stored."""
         return self.backend.get_last_sample()
-
-    def get_autocorr_time(self, **options: Any) -> Floats:
-        """Return the autocorrelation times. It takes discard, thin, c, tol and quiet."""
-        return self.backend.get_autocorr_time(**options)
 
     @property
     def iteration(self) -> int:
+        """The steps that are stored."""
         return self.backend.iteration
 
     @property
     def acceptance_fraction(self) -> Floats:
+        """The share of the stored steps in which each walker moved."""
         return self.backend.accepted / self.iteration
 
     @property
@@ -339,10 +334,13 @@ def walkers_independent(coords: ArrayLike) -> bool:
     >>> walkers_independent([[0, 0], [1, 1], [2, 2]]), walkers_independent([[0, 0], [1, 0], [0, 1]])
     (False, True)
     """
-    points = np.asarray(coords, dtype=float)
-    if not np.isfinite(points).all() or not np.ptp(points, axis=0).all():
+    points = real_array("coords", coords)
+    if points.ndim != 2 or not points.size:
+        raise ValueError(f"coords must have shape (nwalkers, ndim); got {points.shape}.")
+    with np.errstate(all="ignore"):
+        centred = (points - points.mean(axis=0)) / np.ptp(points, axis=0)
+    if not np.isfinite(centred).all():
         return False
-    centred = (points - points.mean(axis=0)) / np.ptp(points, axis=0)
     return bool(np.linalg.cond(centred / np.linalg.norm(centred, axis=0)) <= MOST_CONDITION)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from ...chains.diagnostics import Floats
 from ...sampling._density import Density, as_number
 from ...sampling.density import as_density
+
+SEQUENCES = (tuple, list, np.ndarray)
 
 
 class Model(NamedTuple):
@@ -49,9 +52,13 @@ class BoundFunction:
 
 def name_map(names: Any, ndim: int) -> dict[str, Any]:
     """Return each name's index, or list of indices."""
-    places = dict(names) if isinstance(names, Mapping) else {n: i for i, n in enumerate(names)}
-    covered = {int(index) for place in places.values() for index in np.atleast_1d(place)}
-    if len(places) != len(names) or covered != set(range(ndim)):
+    try:
+        places = dict(names) if isinstance(names, Mapping) else {n: i for i, n in enumerate(names)}
+        covered = {index(place) for each in places.values() for place in np.atleast_1d(each)}
+        is_valid = len(places) == len(names) and covered == set(range(ndim))
+    except TypeError:
+        is_valid = False
+    if not is_valid:
         raise ValueError(
             f"parameter_names must cover the parameters 0 to {ndim - 1}, and repeat no name; "
             f"got {names!r}."
@@ -63,12 +70,9 @@ def split_results(results: Iterable[Any]) -> tuple[Floats, list[Any]]:
     """Return the log probabilities, and each result's tuple of blobs or None."""
     values, blobs = [], []
     for result in results:
-        if isinstance(result, tuple | list) or (isinstance(result, np.ndarray) and result.ndim):
-            result, blob = result[0], tuple(result[1:])
-        else:
-            blob = ()
-        values.append(as_number(result))
-        blobs.append(blob or None)
+        is_sequence = isinstance(result, SEQUENCES) and getattr(result, "ndim", True) and len(result)
+        values.append(as_number(result[0] if is_sequence else result))
+        blobs.append((is_sequence and tuple(result[1:])) or None)
     return np.array(values), blobs
 
 

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...chains.arrays import real_array
 from ...chains.diagnostics import Floats
 from ...chains.settings import check_choice, check_count, check_positive
 from ...sampling import _ensemble, _metropolis
@@ -14,7 +16,7 @@ from ...sampling._bounds import Bounds, Inside
 from ...sampling._walkers import Walkers
 from ...sampling.fitting import lower_factor
 from .model import Model
-from .state import State
+from .state import MOST_WALKERS, State
 
 __all__ = [
     "DEMove",
@@ -120,11 +122,12 @@ class GaussianMove(MHMove):
     """
 
     def __init__(self, cov: ArrayLike, mode: str = "vector", factor: float | None = None) -> None:
-        cov = np.asarray(cov, dtype=float)
-        if cov.ndim > 2 or len(set(cov.shape)) > 1 or not np.isfinite(cov).all():
+        cov = real_array("cov", cov)
+        if cov.ndim > 2 or not cov.size or len(set(cov.shape)) > 1 or not np.isfinite(cov).all():
             raise ValueError(f"cov must be a finite number, vector or square matrix; got {cov}.")
         check_choice("mode", mode, ("vector", "random", "sequential")[: 1 if cov.ndim == 2 else 3])
-        if factor is not None and not factor >= 1:
+        check_positive("factor", factor)
+        if factor is not None and factor < 1:
             raise ValueError(f"factor must be at least 1; got {factor!r}.")
         if (np.diagonal(cov) if cov.ndim == 2 else cov).min() < 0:
             raise ValueError(f"cov must not hold negative variances; got {cov}.")
@@ -171,7 +174,7 @@ class RedBlueMove(Move):
     def __init__(
         self, nsplits: int = 2, randomize_split: bool = True, live_dangerously: bool = False
     ) -> None:
-        check_count("nsplits", nsplits, low=2, optional=False)
+        check_count("nsplits", nsplits, low=2, optional=False, high=MOST_WALKERS)
         self.nsplits, self.randomize_split = nsplits, randomize_split
         self.live_dangerously = live_dangerously
 
@@ -239,7 +242,7 @@ class WalkMove(RedBlueMove):
     """
 
     def __init__(self, s: int | None = None, **splitting: Any) -> None:
-        check_count("s", s, low=2)
+        check_count("s", s, low=2, high=MOST_WALKERS)
         super().__init__(**splitting)
         self.s = s
 
@@ -258,6 +261,7 @@ class DEMove(RedBlueMove):
     """
 
     def __init__(self, sigma: float = 1e-5, gamma0: float | None = None, **splitting: Any) -> None:
+        _check_finite(sigma=sigma, gamma0=1.0 if gamma0 is None else gamma0)
         super().__init__(**splitting)
         self.sigma, self.gamma0 = sigma, gamma0
 
@@ -274,6 +278,7 @@ class DESnookerMove(RedBlueMove):
     """
 
     def __init__(self, gammas: float = 1.7, **splitting: Any) -> None:
+        _check_finite(gammas=gammas)
         splitting.setdefault("nsplits", 4)
         super().__init__(**splitting)
         self.gammas = gammas
@@ -314,6 +319,12 @@ class KDEMove(RedBlueMove):
 
 
 COMPILED = (GaussianMove, StretchMove, WalkMove, DEMove, DESnookerMove, KDEMove)
+
+
+def _check_finite(**numbers: Any) -> None:
+    for name, value in numbers.items():
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise ValueError(f"{name} must be a finite number; got {value!r}.")
 
 
 def _free_walkers(coords: Floats, random: np.random.RandomState) -> Walkers:

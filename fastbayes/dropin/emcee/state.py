@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ...chains.arrays import real_array
+
 VERSION = "3.1.6"  # the release of emcee whose interface and file layout this follows
+MOST_WALKERS = 2**24
 
 
 class State:
@@ -34,7 +37,7 @@ class State:
         if hasattr(coords, "coords") and hasattr(coords, "log_prob"):
             fields = coords.coords, coords.log_prob, coords.blobs, coords.random_state
         else:
-            fields = np.atleast_2d(coords), log_prob, blobs, random_state
+            fields = np.atleast_2d(real_array("coords", coords)), log_prob, blobs, random_state
         self.coords, self.log_prob, self.blobs, self.random_state = (
             deepcopy(fields) if copy else fields
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...chains.arrays import real_array
 from ...chains.diagnostics import Floats
 from ...sampling._density import Density, VectorizedDensity
 from ...sampling._walkers import Kernel, Walkers
@@ -33,7 +34,7 @@ class Schedule:
                 f"moves must be a move, or a list of moves or (move, weight); got {moves!r}."
             )
         self.moves = [move for move, _ in pairs]
-        weights = np.array([weight for _, weight in pairs], dtype=float)
+        weights = real_array("The weights of moves", [weight for _, weight in pairs])
         if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
             raise ValueError(
                 f"The weights of moves must be finite and not negative; got {weights}."

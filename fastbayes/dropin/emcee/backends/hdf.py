@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..state import VERSION
+from . import datasets
 from .memory import Backend, Steps
 
 
@@ -43,13 +44,14 @@ class HDFBackend(Backend):
         compression: Any = None,
         compression_opts: Any = None,
     ) -> None:
-        import h5py  # noqa: F401  Fail now, and not after the first slow step.
+        import h5py  # noqa: F401  Without h5py, fail now and not after a slow step.
 
         self.filename, self.name, self.read_only = filename, name, read_only
         self.dtype = np.float64 if dtype is None else dtype
         self.compression, self.compression_opts = compression, compression_opts
 
     def open(self, mode: str = "r") -> Any:
+        """Return the ``h5py.File``."""
         import h5py
 
         if self.read_only and mode != "r":
@@ -102,41 +104,32 @@ class HDFBackend(Backend):
     def grow(self, ngrow: int, blobs: NDArray[Any] | None) -> None:
         """Datasets grow as they are written, so this only prepares for the blobs."""
         self._check_blobs(blobs)
+        if blobs is None or self.has_blobs():
+            return
+        if blobs.dtype.hasobject:
+            raise TypeError("HDF5 cannot hold blobs of Python objects. Set blobs_dtype.")
         with self.open("a") as file:
-            group = file[self.name]
-            if blobs is not None and not group.attrs["has_blobs"]:
-                if blobs.dtype.hasobject:
-                    raise TypeError("HDF5 cannot hold blobs of Python objects. Set blobs_dtype.")
-                self._create(group, "blobs", blobs.shape[:1], (blobs.dtype, blobs.shape[1:]))
-                group.attrs["has_blobs"] = True
+            self._create(file[self.name], "blobs", blobs.shape[:1], (blobs.dtype, blobs.shape[1:]))
+            file[self.name].attrs["has_blobs"] = True
 
     def save_steps(self, steps: Steps) -> None:
+        """Append the steps, and close the file."""
         with self.open("a") as file:
             group = file[self.name]
-            first = int(group.attrs["iteration"])
-            end = first + len(steps.chain)
-            arrays = {"chain": steps.chain, "log_prob": steps.log_prob}
+            first = int(datasets.read_number(group, "iteration"))
             if steps.blobs is not None:
-                arrays["blobs"], stored = steps.blobs, group["blobs"].dtype
-                if stored.shape != steps.blobs.shape[2:] or not np.can_cast(
-                    steps.blobs.dtype, stored.base, "same_kind"
-                ):
-                    raise ValueError(
-                        f"The file holds blobs of {stored}, and the new ones are of "
-                        f"{steps.blobs.dtype}{steps.blobs.shape[2:]}. Set blobs_dtype."
-                    )
-            for name, values in arrays.items():
-                dataset = group[name]
-                dataset.resize(max(end, len(dataset)), axis=0)
-                dataset[first:end] = values
-            group["accepted"][:] += steps.accepted
+                datasets.append_blobs(group["blobs"], first, steps.blobs)
+            datasets.write_rows(group, "chain", first, steps.chain)
+            datasets.write_rows(group, "log_prob", first, steps.log_prob)
+            datasets.add_to(group, "accepted", steps.accepted)
             for place, value in enumerate(steps.random_state or ()):
-                group.attrs.modify(f"random_state_{place}", value)
-            group.attrs.modify("iteration", end)  # last, so that a cut-off write is not counted
+                datasets.write_attribute(group, f"random_state_{place}", value)
+            # Last, so that a write that was cut off is not counted.
+            datasets.write_attribute(group, "iteration", first + len(steps.chain))
 
     def _attributes(self, *names: str) -> list[Any]:
         with self.open() as file:
-            return [file[self.name].attrs[name] for name in names]
+            return [datasets.read_number(file[self.name], name) for name in names]
 
     def _read(self, name: str, rows: slice) -> NDArray[Any]:
         with self.open() as file:

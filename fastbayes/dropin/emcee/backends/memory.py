@@ -1,13 +1,14 @@
 """The backend in memory, and the ways of reading that every backend shares."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ....chains.settings import check_count
-from .. import autocorr
+from ....chains.settings import MOST_DRAWS, check_count
+from ..reading import Readable
 from ..state import State
 
 
@@ -32,7 +33,7 @@ class Steps:
         return State(self.chain[-1].copy(), self.log_prob[-1].copy(), blobs, self.random_state)
 
 
-class Backend:
+class Backend(Readable):
     """Keeps the steps in NumPy arrays.
 
     Examples
@@ -109,37 +110,23 @@ class Backend:
 
     def get_value(self, name: str, flat: bool = False, thin: int = 1, discard: int = 0) -> Any:
         """Return every ``thin``-th step after the first ``discard``; ``flat`` joins the walkers."""
-        check_count("thin", thin, optional=False)
-        if not self.initialized or self.iteration <= 0:
+        check_count("thin", thin, optional=False, high=MOST_DRAWS)
+        if not isinstance(discard, Integral):
+            raise TypeError(f"discard must be an integer; got {discard!r}.")
+        n_steps = self.iteration if self.initialized else 0
+        if n_steps <= 0:
             raise AttributeError("There are no steps yet. Run the sampler with store=True.")
         if name == "blobs" and not self.has_blobs():
             return None
-        first = discard + thin - 1
-        values = self._read(name, slice(*slice(first, None, thin).indices(self.iteration)))
+        first = int(discard) + int(thin) - 1
+        values = self._read(name, slice(*slice(first, None, thin).indices(n_steps)))
         return values.reshape(len(values) * values.shape[1], *values.shape[2:]) if flat else values
-
-    def get_chain(self, **selection: Any) -> NDArray[Any]:
-        """Return positions of shape (step, walker, parameter). See `get_value`."""
-        return self.get_value("chain", **selection)
-
-    def get_log_prob(self, **selection: Any) -> NDArray[Any]:
-        """Return log probabilities of shape (step, walker). See `get_value`."""
-        return self.get_value("log_prob", **selection)
-
-    def get_blobs(self, **selection: Any) -> Any:
-        """Return blobs of shape (step, walker, ...), or None. See `get_value`."""
-        return self.get_value("blobs", **selection)
 
     def get_last_sample(self) -> State:
         last = self.iteration - 1 if self.initialized else 0
         chain, log_prob = self.get_chain(discard=last), self.get_log_prob(discard=last)
         blobs = self.get_blobs(discard=last)
         return Steps(chain, log_prob, blobs, self.accepted, self.random_state).last()
-
-    def get_autocorr_time(self, discard: int = 0, thin: int = 1, **options: Any) -> NDArray[Any]:
-        """Return each parameter's autocorrelation time in steps. See `autocorr.integrated_time`."""
-        chain = self.get_chain(discard=discard, thin=thin)
-        return thin * autocorr.integrated_time(chain, **options)
 
     def _read(self, name: str, rows: slice) -> NDArray[Any]:
         return getattr(self, name)[rows]
