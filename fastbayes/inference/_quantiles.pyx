@@ -17,6 +17,12 @@ def lower_quantiles(
     const Py_ssize_t[::1] table_of,
 ):
     """Return each row's quantile. ``standard`` has that quantile for each table's distribution."""
+    if not (
+        np.shape(location) == np.shape(scale) == (len(location), len(weights))
+        and len(table_of) == len(weights)
+        and 0 <= np.min(table_of) <= np.max(table_of) < len(standard) == len(tables)
+    ):
+        raise ValueError("The parts of a mixture must have one entry for each component.")
     result = np.empty(location.shape[0])
     cdef double[::1] quantiles = result
     cdef double n_cells = tables.shape[1] - 1
@@ -35,7 +41,7 @@ def lower_quantiles(
                 excess, density = -tail, 0.0
                 for term in range(weights.shape[0]):
                     t = point - location[row, term]
-                    if not scale[row, term] > 1e-12 * fabs(t):
+                    if not 1e-12 * fabs(t) < scale[row, term] < INFINITY:
                         excess += weights[term] if t > 0 else 0.0
                         continue
                     rest = 1 / (scale[row, term] + fabs(t))

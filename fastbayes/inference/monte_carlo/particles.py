@@ -2,7 +2,7 @@
 
 The first pass starts from the prior and fits a mixture to the posterior; it is skipped where the
 modes' own Gaussians fit well. The second starts from that mixture and the modes, and holds them
-fixed, so the modes' weights owe nothing to the first. While its islands disagree, the mixture is
+fixed, so the modes' weights owe nothing to the first. While its islands disagree, or its weights have a heavy tail, the mixture is
 refitted to their particles and the second pass starts again.
 """
 
@@ -22,11 +22,12 @@ from ..estimate import Estimate
 from ..search.modes import Survey
 from ..search.shapes import mixture_of
 from ..space.problem import Likelihood, Problem
-from ..weights import Floats, normalized
+from ..weights import Floats, normalized, pareto_tail
 from .tempered import Islands
 
 FIRST_ISLANDS, MOST_ISLANDS, ISLAND_SIZE = 16, 128, 320
 MOST_FITTED = 6000
+WILD_TAIL = 1 / 3  # past this index, the scatter of the weights is itself unreliable
 WARY_SHARES = [0.55, 0.35, 0.1]  # a fit to particles has tails that are too light
 GOOD_ERROR, GOOD_EFFICIENCY, LEAST_WEIGHT = 0.05, 0.5, 1e-8
 
@@ -43,7 +44,8 @@ def run_particles(
     n_islands = None if settings.n_chains is None else max(2, settings.n_chains)
 
     def settled() -> bool:
-        run.misfit = settings.n_draws is None and not agree(run.points())
+        is_wild = not run.refitted and pareto_tail(run.log_weights)[0] > WILD_TAIL
+        run.misfit = settings.n_draws is None and (is_wild or not agree(run.points()))
         return not run.misfit and run.evidence().error < GOOD_ERROR
 
     budget = Budget(FIRST_ISLANDS, MOST_ISLANDS)
@@ -59,6 +61,7 @@ class _Run:
     ) -> None:
         self.problem, self.found, self.island_size, self.rng = problem, found, island_size, rng
         self.batches: list[Islands] = []
+        self.log_weights = np.empty(0)  # of every proposal, before any tempering
         self.misfit = self.refitted = False
 
     def warm_up(self, control: Control) -> None:
@@ -97,11 +100,12 @@ class _Run:
     def draw(self, n_draws: int, control: Control) -> None:
         if self.misfit and n_draws >= FIRST_ISLANDS:  # max_time may allow too few to start again
             self._refit()
-            self.batches, self.refitted = [], True
+            self.batches, self.log_weights, self.refitted = [], np.empty(0), True
         points = self.proposal.sample(n_draws * self.island_size, self._key())
         points = points.reshape(n_draws, self.island_size, -1)
         with np.errstate(all="ignore"):
             islands = Islands(self.problem, _scorer(self.proposal), points, self.rng, control)
+            self.log_weights = np.append(self.log_weights, islands.log_weights())
             islands.temper(self.proposal, 0.6 if self.refitted else 0.08, learn=False)
             islands.move(self.proposal, 2.0 if self.refitted else 1.5)
         self.batches.append(islands)
@@ -112,7 +116,8 @@ class _Run:
         weights, log_total = normalized(logs)
         # Widened so that two errors cover as often as they would with a known variance.
         widening = stdtrit(len(logs) - 1, ndtr(2)) / 2
-        error = weights.std(ddof=1) * math.sqrt(len(logs)) * widening
+        scatter = weights.std(ddof=1) * math.sqrt(len(logs)) * widening
+        error = math.hypot(scatter, pareto_tail(self.log_weights)[1])
         return Estimate(float(log_total) - math.log(len(logs)), error, "tempered SMC")
 
     def _reweighted(self, mixture: StudentMixture) -> tuple[StudentMixture, float]:

@@ -112,10 +112,13 @@ class Islands:
             points.shape[:-1]
         )
 
+    def log_weights(self) -> Floats:
+        """Return log(posterior / reference) at each particle."""
+        gaps = self.heights - self.references
+        return np.where(np.isfinite(gaps), gaps, -np.inf)
+
     def _reweight(self, kept_share: float) -> None:
-        gaps = np.nan_to_num(
-            self.heights - self.references, nan=-np.inf, neginf=-np.inf, posinf=-np.inf
-        )
+        gaps = self.log_weights()
         alive = gaps[gaps > -np.inf]
         if not (gaps > -np.inf).any(axis=1).all():
             raise ValueError(
