@@ -1,5 +1,7 @@
 """Checks of the arguments that posteriors, tests and regressors share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -10,8 +12,21 @@ from .weights import Floats
 
 def check_level(level: Any) -> None:
     """Refuse anything but a probability strictly between 0 and 1."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
+    if not isinstance(level, Real) or not 1e-12 < level < 1 - 1e-15:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+
+
+@contextmanager
+def within_range() -> Iterator[None]:
+    """Refuse a closed form whose arithmetic leaves the floating-point numbers."""
+    try:
+        with np.errstate(over="raise", divide="raise", invalid="raise"):
+            yield
+    except (FloatingPointError, OverflowError, np.linalg.LinAlgError) as error:
+        raise ValueError(
+            "The prior's parameters and the data are too far apart in size to compute with "
+            f"({error}). Rescale the data, or moderate the prior."
+        ) from None
 
 
 def as_floats(name: str, values: Any) -> Floats:

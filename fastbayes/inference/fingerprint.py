@@ -62,19 +62,21 @@ def fingerprint_of_counts(values: Any, counts: Any) -> Fingerprint:
     return Fingerprint((int(_each_digest(values) @ counts.astype(np.uint64)),))
 
 
-def fingerprint_of_table(table: Table) -> Fingerprint:
-    """Return the fingerprint of the cells that a table was read from."""
+def fingerprint_of_table(table: Table, rows: Any = None) -> Fingerprint:
+    """Return the fingerprint of the cells that a table was read from, or of some rows of them."""
     if table.sparse is not None:
-        matrix = table.sparse
+        matrix = table.sparse if rows is None else table.sparse[rows]
         digests = _each_digest(np.append(0.0, matrix.data))
-        totals = np.repeat(digests[:1] * np.uint64(table.n_rows), table.n_columns)
+        totals = np.repeat(digests[:1] * np.uint64(matrix.shape[0]), table.n_columns)
         np.add.at(totals, matrix.indices, digests[1:] - digests[0])
         return Fingerprint(tuple(totals.tolist()))
     parts = [
         fingerprint_of_codes(column, table.categories[j])
         if j in table.categories
         else fingerprint(column)
-        for j, column in enumerate(table.columns)
+        for j, column in enumerate(
+            table.columns if rows is None else (c[rows] for c in table.columns)
+        )
     ]
     return Fingerprint(tuple(part.columns[0] for part in parts))
 

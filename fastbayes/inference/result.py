@@ -132,7 +132,8 @@ class Posterior(ABC):
 
     def pdf(self, theta: Any) -> Any:
         """Return the normalized joint density; see `logpdf`."""
-        return np.exp(self.logpdf(theta))
+        with np.errstate(over="ignore"):
+            return np.exp(self.logpdf(theta))
 
     def sample(self, n: int = 1, random_state: RandomState = None) -> Any:
         """Return ``n`` draws along the first axis. The "mcmc" route resamples its own."""
@@ -186,12 +187,6 @@ class Posterior(ABC):
             verdict = "converged" if self.draws.converged else "NOT converged"
             lines.append(f"{self.draws.n_chains} chains of {self.draws.n_draws} draws: {verdict}")
         return Text("\n".join([*lines, f"log evidence {self._evidence}"]))
-
-    def plot(self, parameter: str | None = None, ax: Any = None) -> Any:
-        """Draw one parameter's prior and posterior; see `fb.plot.posterior`."""
-        from .. import plot
-
-        return plot.posterior(self, parameter, ax=ax)
 
     def __repr__(self) -> str:
         return f"<Posterior of {', '.join(self._shapes)} ({self.method})>"

@@ -49,6 +49,8 @@ def ttest(
     """
     check_choice("paired", bool(paired) if isinstance(paired, np.bool) else paired, (False, True))
     check_positive("scale", scale, optional=False)
+    if not 1e-100 < scale < 1e100:
+        raise ValueError(f"scale must lie between 1e-100 and 1e100; got {scale!r}.")
     check_choice("alternative", alternative, ("two-sided", "greater", "less"))
     t, dof, effective_rows = _t_statistic(_samples(x, y, paired))
     unexplained = np.array(dof / (dof + t * t))
@@ -74,19 +76,25 @@ def _samples(x: Any, y: Any, paired: bool) -> list[Floats]:
     second = finite_vector("y", y)
     if paired and len(first) != len(second):
         raise ValueError(f"paired=True needs equal lengths; x has {len(first)}, y {len(second)}.")
-    return [first - second] if paired else [first, second]
+    return [first / 2 - second / 2] if paired else [first, second]
 
 
 def _t_statistic(samples: list[Floats]) -> tuple[float, int, float]:
     dof = sum(len(sample) - 1 for sample in samples)
     if dof < 1:
         raise ValueError("x and y hold too few values to estimate a variance.")
-    if all(sample.min() == sample.max() for sample in samples):
+    ends = [(float(sample.min()), float(sample.max())) for sample in samples]
+    if all(low == high for low, high in ends):
         raise ValueError("The values in x and y do not vary, so the t statistic is undefined.")
+    size = max(max(-low, high) for low, high in ends)
+    if not 1e-100 < size < 1e100:  # t has no units, but squares can overflow
+        samples = [sample / size for sample in samples]
     means = [sample.mean() for sample in samples]
     deviations = [sample - mean for sample, mean in zip(samples, means, strict=True)]
     variance = sum(values @ values for values in deviations) / dof
     effective_rows = 1 / sum(1 / len(sample) for sample in samples)
+    if variance < (1e-100 * means[0] - 1e-100 * sum(means[1:])) ** 2:
+        raise ValueError("x and y vary by less than 1e-100 of their difference; t overflows.")
     return (means[0] - sum(means[1:])) * math.sqrt(effective_rows / variance), dof, effective_rows
 
 

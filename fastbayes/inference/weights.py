@@ -25,7 +25,7 @@ def pareto_tail(log_weights: Floats) -> tuple[float, float]:
     what such a tail holds beyond the largest weight that a sample of this size is likely to meet.
     """
     weights = normalized(log_weights)[0]
-    count = min(N_TAIL_WEIGHTS, np.count_nonzero(weights) // 5)
+    count = min(N_TAIL_WEIGHTS, int(np.count_nonzero(weights)) // 5)
     if count < 2:
         return 0.0, 0.0
     top = np.partition(weights, -count - 1)[-count - 1 :]

@@ -8,10 +8,8 @@ needs. The result comes from a fresh passage, so that its error was not chosen f
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from ..chains.settings import RunSettings, check_positive
@@ -19,13 +17,12 @@ from ..core.seeding import RandomState, stream_keys
 from ..families import _records as records
 from ..families.base import Model
 from ..inference.estimate import Estimate
-from ..inference.fingerprint import BLOCK_CELLS, Fingerprint, fingerprint
+from ..inference.fingerprint import fingerprint_of_table
 from ..rows._source import Rows
-from ..rows.labels import recode
 from ..rows.table import Floats, Table
 from ._truncated import TruncatedSticks
 from .clusters import evenly
-from .ladder import Positions, balanced_order, rungs
+from .ladder import Positions, ladder
 from .plan import Plan, sweep_work
 from .posterior import MixturePosterior
 from .walks import Course, Passage, travel
@@ -38,7 +35,6 @@ N_PILOT_WALKS = 6
 FEWEST_SWEEPS = 3  # at a rung
 PILOT_SWEEPS = 60  # at the last rung, at most
 PILOT_SHARE = 0.15
-FINENESS = 32
 N_BALANCED_DRAWS = 64
 LEAST_HARDNESS = 0.3  # of the mean, since a pilot can miss a slow rung
 
@@ -69,11 +65,12 @@ def log_evidence(
         fitted = np.asarray(fit.specification.plan(table)[0].originals)
     rows = model.rows(table).take(fitted)
     passage = _passage(fit, rows, fitted, effort, settings, random_state)
+    kept = np.setdiff1d(np.arange(table.n_columns), _dropped_columns(model, table))
     return Estimate(
         passage.value + np.broadcast_to(rows.log_jacobians(), rows.count).sum(),
         passage.error,
         "bridges over the rows",
-        data=_fingerprint(table, fitted, _dropped_columns(model, table)),
+        data=fingerprint_of_table(table.select(kept.tolist()), fitted),
         remark=_remark(fit, table, fitted),
     )
 
@@ -92,7 +89,7 @@ def _passage(
     n_sticks = weight_prior().limit if isinstance(weight_prior(), TruncatedSticks) else 0
     collapsed = kernel.collapsible and not n_sticks
     n_components = math.ceil(fit.draws["n_components"].mean())
-    counts = rungs(rows.count, FINENESS)
+    order, counts = ladder(_scores(fit, rows), labels)
     works = np.array([sweep_work(kernel, n, min(n + 1, n_components), collapsed) for n in counts])
     works += STICK_WORK * n_sticks
     if len(model.continuous) == 0:
@@ -104,7 +101,6 @@ def _passage(
             f"components is past the limit on work. Allow it with effort="
             f"{math.ceil(least / MOST_WORK)}, or fit fewer rows or columns."
         )
-    order = balanced_order(_scores(fit, rows), labels)
     plan = Plan(model, rows.take(order), weight_prior, collapsed, False, None)
     keys = stream_keys(random_state, N_PILOT_WALKS + N_WALKS)
 
@@ -138,21 +134,6 @@ def _dropped_columns(model: Model, table: Table) -> list[int]:
     sizes = [len(model.levels.get(j, [None])) for j in range(table.n_columns)]
     owners = np.repeat(np.arange(table.n_columns), sizes)
     return np.setdiff1d(owners, owners[model.scaling.kept]).tolist()
-
-
-def _fingerprint(table: Table, rows: Positions, dropped: list[int]) -> Fingerprint:
-    """Of the cells that were modelled."""
-    kept = np.setdiff1d(np.arange(table.n_columns), dropped)
-    if table.sparse is not None:
-        blocks = np.array_split(rows, min(len(rows), 1 + len(rows) * len(kept) // BLOCK_CELLS))
-        first, *others = (fingerprint(table.sparse[at].toarray()[:, kept]) for at in blocks)
-        return sum(others, first)
-
-    def cells(j: int) -> NDArray[Any]:
-        column = table.columns[j][rows]
-        return recode(column, table.categories[j], object) if j in table.categories else column
-
-    return fingerprint(*map(cells, kept))
 
 
 def _remark(fit: MixturePosterior, table: Table, fitted: Positions) -> str:

@@ -7,13 +7,30 @@ from ..rows.table import Floats
 
 Positions = NDArray[np.intp]
 
+FINENESS = 32  # a rung adds about one row for this many
+FEWEST_FOUNDERS, N_FOUNDERS, MOST_FOUNDED = 5, 24, 64
 
-def rungs(n_rows: int, fineness: int) -> Positions:
-    """Return row counts from 0 to all, each larger by about one part in ``fineness``."""
-    counts = [0]
-    while counts[-1] < n_rows:
-        counts.append(min(n_rows, counts[-1] + max(1, counts[-1] // fineness)))
-    return np.array(counts)
+
+def ladder(scores: Floats, labels: NDArray[np.int32]) -> tuple[Positions, Positions]:
+    """Return the order of the rows, and the rungs as counts of them from 0 to all.
+
+    The fitted components come in one at a time, each with a few rows, and then all grow together.
+    Were all to begin at once, the chains would have to go from one blob to many groups, which they
+    do late on the way up and late on the way down.
+    """
+    order, sizes = balanced_order(scores, labels), np.bincount(labels)
+    founded = [k for k in np.argsort(-sizes, kind="stable") if sizes[k] >= FEWEST_FOUNDERS]
+    founders = [order[labels[order] == k][:N_FOUNDERS] for k in founded[:MOST_FOUNDED]]
+    rungs = [0]
+    for rows in founders:
+        first = rungs[-1]
+        while (done := rungs[-1] - first) < len(rows):
+            step = max(1, min(done // 3, 2 * rungs[-1] // FINENESS))
+            rungs.append(first + min(len(rows), done + step))
+    while rungs[-1] < len(order):
+        rungs.append(min(len(order), rungs[-1] + max(1, rungs[-1] // FINENESS)))
+    head = np.concatenate([order[:0], *founders])
+    return np.append(head, order[~np.isin(order, head)]), np.array(rungs)
 
 
 def balanced_order(scores: Floats, labels: NDArray[np.int32]) -> Positions:

@@ -19,6 +19,7 @@ from ..inference.weights import Floats
 from ..rows.validation import match_columns
 
 BLOCK_ROWS, BLOCK_CELLS = 2048, 2**16
+SMALLEST_FLOOR = 1e-150
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):
@@ -47,6 +48,8 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
             mean += self.intercept_
         if not np.isfinite(mean).all():
             self._refuse(rows)
+        if np.isnan(variance).any():
+            self._refuse(rows)
         return (mean, np.sqrt(variance, out=variance)) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.95, sd: Any = None) -> tuple[Floats, ...]:
@@ -67,7 +70,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         """Return the R^2 of the posterior mean, as scikit-learn defines it."""
         if sample_weight is None:  # scikit-learn's checks take several times as long as the rest
             errors, target = self.predict(X), finite_vector("y", y)
-            if len(target) == len(errors) and target.min() < target.max():
+            if len(target) == len(errors) and 1e-100 < np.ptp(target) < 1e100:
                 errors -= target
                 spread = target - target.mean()
                 return float(1 - (errors @ errors) / (spread @ spread))
@@ -80,7 +83,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
         for block in _row_blocks(len(rows)):
             with np.errstate(all="ignore"):
                 mixtures = posterior.predictive(rows[block].astype(float, copy=False), bars[block])
-            if not np.isfinite(mixtures.location).all():
+            if not np.isfinite(mixtures.location).all() or np.isnan(mixtures.scale).any():
                 self._refuse(rows)
             yield mixtures
 
@@ -119,8 +122,12 @@ class LinearRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(f"X has {len(rows)} rows, but y has {len(target)}.")
         bars = None if sd is None else error_bars(sd, len(rows))
         scatter = Scatter.of(rows, target, bars)
-        if not np.isfinite(scatter.rounding()).all():
+        floors = scatter.rounding()
+        if not np.isfinite(floors).all():
             self._refuse(rows)
+        for place in np.flatnonzero(floors < SMALLEST_FLOOR):
+            if (target if place == rows.shape[1] else rows[:, place]).any():
+                raise ValueError("X, y or 1 / sd is so small that its squares vanish; rescale it.")
         return scatter
 
     def _rows(self, X: Any, reset: bool) -> NDArray[Any]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..chains.settings import check_choice
+from ..inference.arguments import within_range
 from ..inference.estimate import Estimate
 from ..inference.scatter import Scatter
 from .base import LinearRegressor
@@ -77,7 +78,10 @@ class BayesianLinearRegression(LinearRegressor):
     def _solve(self, scatter: Scatter, has_error_bars: bool) -> Self:
         improper = []
         if self.prior is not None:
-            posterior = explicit_posterior(scatter, self.fit_intercept, self.prior, has_error_bars)
+            with within_range():
+                posterior = explicit_posterior(
+                    scatter, self.fit_intercept, self.prior, has_error_bars
+                )
         elif has_error_bars and self.absolute_sd:
             posterior = default_posterior(scatter, self.fit_intercept, KNOWN)
         else:

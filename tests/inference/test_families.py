@@ -13,6 +13,7 @@ from scipy import sparse, special, stats
 
 import fastbayes as fb
 from fastbayes.families import _records
+from fastbayes.inference.families import columns
 from fastbayes.inference.fingerprint import fingerprint
 from fastbayes.priors import Flat, Jeffreys, NormalInverseGamma, NormalInverseWishart
 from fastbayes.rows.cells import table_of_cells
@@ -163,6 +164,39 @@ def test_full_covariance_densities_match_scipy():
     )
     assert post.logpdf(draw) == pytest.approx(expected)
     assert_allclose(post.std()["covariance"] ** 2, post.distribution["covariance"].var())
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        columns.Betas(np.array([0.5, 40.0]), np.array([3.0, 1.0])),
+        columns.Gammas(np.array([0.5, 40.0]), np.array([3.0, 0.01])),
+        columns.InverseGammas(np.array([2.5, 40.0]), np.array([3.0, 1.0])),
+        columns.Normals(np.array([0.5, -4.0]), np.array([3.0, 1.0])),
+        columns.Students(np.array([2.5, 40.0]), np.array([0.5, -4.0]), np.array([3.0, 1.0])),
+    ],
+    ids=lambda form: form.name,
+)
+def test_the_univariate_forms_match_scipy(form):
+    theirs, shares = form.distribution, np.array([[0], [1e-6], [0.3], [0.5], [0.99], [1]])
+    values = np.array([[-1], [0.01], [0.4], [0.97], [7]])
+    assert_allclose(form.quantiles(shares), theirs.ppf(shares))
+    assert_allclose(form.moments(), [theirs.mean(), theirs.std()])
+    assert_allclose(form.marginal(1).pdf(values[:, 0]), theirs.pdf(values)[:, 1])
+    ranks = theirs.cdf(form.sample(4000, np.random.default_rng(0)))
+    assert stats.kstest(ranks.ravel(), "uniform").pvalue > 0.001
+
+
+@pytest.mark.parametrize(("n", "correlation"), [(3, 0), (20, 0.5), (500, -0.999)])
+def test_a_covariance_has_the_marginal_of_its_draws(n, correlation):
+    covariance = [[1, correlation], [correlation, 1]]
+    rows = np.random.default_rng(0).multivariate_normal([0, 0], covariance, n)
+    post = fb.posterior("gaussian", rows, prior=fb.priors.NormalInverseWishart(0, 1, 2, 1e-3))
+    marginal, shares = post.marginal(post.labels[3]), np.array([0.025, 0.3, 0.6, 0.975])
+    draws, ends = post.sample(40_000, 0)["covariance"][:, 0, 1], marginal.ppf(shares)
+    assert_allclose((draws[:, None] < ends).mean(axis=0), shares, atol=0.01)
+    grid = np.linspace(ends[1], ends[2], 200)
+    assert np.trapezoid(marginal.pdf(grid), grid) == pytest.approx(0.3, abs=1e-4)
 
 
 def test_mcmc_agrees_on_a_full_covariance():

@@ -12,6 +12,7 @@ from fastbayes.inference.bridge import bridge
 from fastbayes.inference.monte_carlo.tempered import Islands
 from fastbayes.inference.space.parameters import Space
 from fastbayes.inference.space.problem import Likelihood, Problem
+from fastbayes.inference.weights import pareto_tail
 from fastbayes.sampling._student import StudentMixture
 from tests.inference.models import correlated, flat, log_normal, two_modes
 
@@ -93,6 +94,33 @@ def test_extreme_scales():
     assert_allclose(post.std(), scales, rtol=0.08)
     assert_allclose(post.map(), 3 * scales, rtol=1e-5)
     assert_allclose(post.interval(0.9, "hdi") / scales - 3, [[-1.645] * 5, [1.645] * 5], atol=0.3)
+
+
+def test_a_long_curved_tail_gets_a_refitted_mixture():
+    """Two exponentials have two modes, each with a ridge along which a rate goes to 0."""
+    hours = np.array([0.25, 0.5, 0.75, 1, 1.25, 2, 3, 4, 5, 6, 8])
+    level = np.array([2.08, 1.32, 0.92, 0.68, 0.56, 0.33, 0.2, 0.14, 0.13, 0.09, 0.07])
+
+    def log_likelihood(theta):
+        a, fast, b, slow = theta.T[:4, :, None]
+        errors = level - a * np.exp(-fast * hours) - b * np.exp(-slow * hours)
+        squares = 1.9 + 6 * np.square(errors).sum(axis=1)
+        return -squares / (2 * theta[:, 4] ** 2) - 66 * np.log(theta[:, 4])
+
+    prior = stats.lognorm(np.full(5, 2))
+    post = fb.posterior(log_likelihood, prior=prior, vectorize=True, random_state=0)
+    assert post.log_evidence().method == "tempered SMC"
+    assert post.draws.rhat().max() < 1.02
+    mean, error = post.draws.mean(), post.draws.mcse()
+    assert abs(mean[1] - mean[3]) < 8 * error[1]  # the model is symmetric
+
+
+@pytest.mark.parametrize("index", [0.2, 0.7])
+def test_the_tail_of_importance_weights_is_measured(index):
+    samples = index * np.random.default_rng(0).standard_exponential((300, 5000))
+    indices, unseen = np.array([pareto_tail(logs) for logs in samples]).T
+    assert np.median(indices) == pytest.approx(index, rel=0.05)
+    assert np.median(unseen) == pytest.approx(index * 5000 ** (index - 1), rel=0.3)
 
 
 def test_a_discrete_parameter_beside_continuous_ones():

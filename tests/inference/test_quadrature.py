@@ -235,6 +235,16 @@ def normal_rows(theta, x):
     return -np.sum(((x - theta[0]) / theta[1]) ** 2) / 2 - len(x) * np.log(theta[1])
 
 
+@pytest.mark.parametrize("prior", [stats.geom(0.01), stats.poisson(3), stats.dlaplace(0.1)])
+def test_an_endless_discrete_prior_is_summed(prior):
+    """The German tank problem, with serial numbers up to 60."""
+    post = fb.posterior(lambda t: -4 * math.log(t[0]) if t[0] >= 60 else -math.inf, prior=prior)
+    counts = np.arange(60, 20_000)
+    weights = prior.pmf(counts) / counts**4.0
+    assert post.log_evidence().value == pytest.approx(np.log(weights.sum()), abs=1e-7)
+    assert post.mean() == pytest.approx(counts @ weights / weights.sum())
+
+
 def test_update_pickle_and_summary():
     whole = fb.posterior(normal_rows, SAMPLE, prior=MEAN_AND_SD)
     first = pickle.loads(pickle.dumps(fb.posterior(normal_rows, SAMPLE[:7], prior=MEAN_AND_SD)))

@@ -291,11 +291,11 @@ def test_refusals(monkeypatch):
         log_evidence(model.set_params(n_components=3))
 
 
-@given(st.integers(1, 300), st.integers(1, 40))
-def test_the_ladder_takes_every_row_once(n_rows, fineness):
+@given(st.integers(1, 300), st.integers(1, 100))
+def test_the_ladder_takes_every_row_once(n_rows, n_components):
     rng = np.random.default_rng(n_rows)
-    order = ladder.balanced_order(rng.normal(size=(n_rows, 3)), rng.integers(3, size=n_rows))
-    counts = ladder.rungs(n_rows, fineness)
+    labels = rng.integers(n_components, size=n_rows)
+    order, counts = ladder.ladder(rng.normal(size=(n_rows, 3)), labels)
     assert sorted(order) == list(range(n_rows))
     assert (counts[0], counts[-1]) == (0, n_rows) and (np.diff(counts) > 0).all()
 

@@ -24,7 +24,7 @@ def test_the_curves_are_the_prior_and_the_posterior(ax, method, tolerance):
     post = fb.posterior(
         "bernoulli", [1, 1, 0], prior=stats.beta(2, 3), method=method, random_state=0
     )
-    assert post.plot(ax=ax) is ax
+    assert fb.plot.posterior(post, ax=ax) is ax
     for name, exact in [("posterior", stats.beta(4, 4)), ("prior", stats.beta(2, 3))]:
         x, y = curves(ax)[name]
         assert y == pytest.approx(exact.pdf(x), abs=tolerance)
@@ -33,12 +33,12 @@ def test_the_curves_are_the_prior_and_the_posterior(ax, method, tolerance):
 
 def test_an_improper_prior_is_left_out_and_parameters_go_by_label(ax):
     post = fb.posterior("gaussian", [1, 2, 4, 7], prior=fb.priors.Jeffreys())
-    assert "prior" not in curves(post.plot("variance", ax))
+    assert "prior" not in curves(fb.plot.posterior(post, "variance", ax=ax))
     with pytest.raises(ValueError, match="'mean', 'variance'"):
-        post.plot("sd", ax)
+        fb.plot.posterior(post, "sd", ax=ax)
 
 
 def test_a_discrete_posterior_shows_probabilities(ax):
     post = fb.posterior(lambda t: -((t[0] - 3) ** 2), prior=stats.randint(0, 9))
-    x, y = curves(post.plot(ax=ax))["posterior"]
+    x, y = curves(fb.plot.posterior(post, ax=ax))["posterior"]
     assert y == pytest.approx(post.pdf(x)) and np.sum(y) > 0.99

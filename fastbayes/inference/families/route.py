@@ -1,6 +1,7 @@
 """A family's posterior: in closed form if the prior allows, and otherwise numerically."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from ... import families
 from ...chains.settings import check_count, check_positive
 from ...families.explicit import name_of
 from ...families.lookup import FAMILIES
+from ..arguments import within_range
 from ..estimate import Estimate
 from ..numerical import NumericalPosterior, Options
 from ..result import Posterior
@@ -45,11 +47,13 @@ def family_posterior(likelihood: Any, data: Any, prior: Any, options: Options) -
             f"{tuple(FAMILIES)}; got {likelihood!r}."
         )
     kind = OBSERVED[type(family)] if getattr(family, "sd", None) is None else KnownSpread
-    return _solved(kind(family, data, prior), options)
+    return _solved(lambda: kind(family, data, prior), options)
 
 
-def _solved(observed: Observed, options: Options) -> Posterior:
-    closed = observed.conjugate() if options.method in ("auto", "conjugate") else None
+def _solved(read: Callable[[], Observed], options: Options) -> Posterior:
+    with within_range():
+        observed = read()
+        closed = observed.conjugate() if options.method in ("auto", "conjugate") else None
     if closed is not None:
         return ConjugatePosterior(observed, closed, options)
     if options.method == "conjugate":
@@ -76,7 +80,7 @@ class OfFamily(Posterior):
         for name in takes - set(per_row):
             if np.ndim(own := getattr(self._observed.family, name)) and np.shape(own)[:-1] != (1,):
                 raise ValueError(f"The family has {name} for each row; pass {name}= for these too.")
-        return _solved(self._observed.extended(data, per_row), self._options)
+        return _solved(lambda: self._observed.extended(data, per_row), self._options)
 
     @cached_property
     def predictive(self) -> Any:

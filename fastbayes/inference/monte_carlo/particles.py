@@ -2,8 +2,8 @@
 
 The first pass starts from the prior and fits a mixture to the posterior; it is skipped where the
 modes' own Gaussians fit well. The second starts from that mixture and the modes, and holds them
-fixed, so the modes' weights owe nothing to the first. While its islands disagree, or its weights have a heavy tail, the mixture is
-refitted to their particles and the second pass starts again.
+fixed, so the modes' weights owe nothing to the first. While its islands disagree, or its weights
+have a heavy tail, the mixture is refitted to their particles and the second pass starts again.
 """
 
 import math
