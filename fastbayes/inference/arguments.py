@@ -12,7 +12,7 @@ from .weights import Floats
 
 def check_level(level: Any) -> None:
     """Refuse anything but a probability strictly between 0 and 1."""
-    if not isinstance(level, Real) or not 1e-12 < level < 1 - 1e-15:
+    if not isinstance(level, Real) or not 1e-12 < float(level) < 1 - 1e-15:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
 
 
@@ -24,7 +24,7 @@ def within_range() -> Iterator[None]:
             yield
     except (FloatingPointError, OverflowError, np.linalg.LinAlgError) as error:
         raise ValueError(
-            "The prior's parameters and the data are too far apart in size to compute with "
+            "The data and the prior's parameters hold sizes too far apart to compute with "
             f"({error}). Rescale the data, or moderate the prior."
         ) from None
 

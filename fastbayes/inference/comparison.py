@@ -126,6 +126,8 @@ class Comparison:
         for first, second in combinations(self.evidences.items(), 2):
             _check_comparable(*first, *second)
         values, errors = np.array([(e.value, e.error) for e in self.evidences.values()]).T
+        if values.max() == np.inf:
+            raise ValueError(f"Model {list(models)[values.argmax()]!r} has an infinite evidence.")
         log_weights = log_prior + values
         if not np.isfinite(log_weights.max()):
             raise ValueError("Every model gives the data probability 0, or has no prior weight.")
@@ -134,7 +136,9 @@ class Comparison:
         slopes = weights[:, None] * (np.eye(len(weights)) - weights)
         self.probabilities = self._by_name(weights)
         self.log_probabilities = self._by_name(log_weights - log_total)
-        self.errors = self._by_name(np.sqrt(slopes**2 @ errors**2))
+        self.errors = self._by_name(
+            np.hypot.reduce(slopes * np.minimum(errors, 1e300), axis=1).clip(0, 1)
+        )
         self.best = list(models)[weights.argmax()]
 
     def bayes_factor(self, a: Hashable, b: Hashable) -> BayesFactor:

@@ -39,8 +39,11 @@ class Estimate:
     remark: str = ""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "value", float(self.value))
-        object.__setattr__(self, "error", float(self.error))
+        for name in ("value", "error"):
+            try:
+                object.__setattr__(self, name, float(getattr(self, name)))
+            except (TypeError, ValueError):
+                raise TypeError(f"{name} must be a number; got {getattr(self, name)!r}.") from None
         object.__setattr__(self, "improper", tuple(sorted(self.improper)))
         if self.value != self.value or not self.error >= 0:
             raise ValueError(

@@ -73,11 +73,8 @@ def read_distribution(prior: Any, label: str = "prior") -> Reading | None:
 
 def _is_valid(prior: Any, name: str, parameters: dict[str, Any]) -> bool:
     """SciPy's own check takes as long as a small posterior, so the plainest priors skip it."""
-    if name in _POSITIVE_SHAPES and all(
-        isinstance(value, int | float) and (-math.inf if key == "loc" else 0) < value < math.inf
-        for key, value in parameters.items()
-    ):
-        return True
+    if name in _POSITIVE_SHAPES and all(isinstance(v, int | float) for v in parameters.values()):
+        return all((-math.inf if k == "loc" else 0) < v < math.inf for k, v in parameters.items())
     with np.errstate(invalid="ignore"):
         has_support = not np.isnan(prior.support()).any()
     return has_support and all(

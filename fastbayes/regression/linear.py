@@ -69,19 +69,18 @@ class BayesianLinearRegression(LinearRegressor):
         self._check_parameters()
         if (sd is not None) != self._has_error_bars:
             raise ValueError("sd must be given with every batch of rows, or with none.")
-        return self._solve(self._scatter + self._read(X, y, sd, reset=False), sd is not None)
+        with self._all_or_nothing():
+            return self._solve(self._scatter + self._read(X, y, sd, reset=False), sd is not None)
 
     def _check_parameters(self) -> None:
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         check_choice("absolute_sd", self.absolute_sd, (True, False))
 
+    @within_range()
     def _solve(self, scatter: Scatter, has_error_bars: bool) -> Self:
         improper = []
         if self.prior is not None:
-            with within_range():
-                posterior = explicit_posterior(
-                    scatter, self.fit_intercept, self.prior, has_error_bars
-                )
+            posterior = explicit_posterior(scatter, self.fit_intercept, self.prior, has_error_bars)
         elif has_error_bars and self.absolute_sd:
             posterior = default_posterior(scatter, self.fit_intercept, KNOWN)
         else:

@@ -109,7 +109,12 @@ class Independent(Block):
         free = np.select([one_sided, unbounded], [np.log(scale), self.axes["loc"]], 0.0)
         each = [FreeDensity(self.axes[at : at + 1]).bounded(u) for at, u in enumerate(free)]
         point, ours = (np.concatenate(parts, axis=None) for parts in zip(*each, strict=True))
-        self.axes["constant"] = self._each(point[None])[0] - ours
+        with np.errstate(all="ignore"):
+            self.axes["constant"] = self._each(point[None])[0] - ours
+        if not np.isfinite(self.axes["constant"]).all():
+            raise ValueError(
+                f"The prior {self.reading} has parameters too extreme to compute with."
+            )
 
 
 class Level(Block):
