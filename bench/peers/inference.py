@@ -1,7 +1,10 @@
-"""Evidence against nested sampling and R, and conjugate posteriors against one pass of NumPy."""
+"""Evidence against nested sampling and R, and posteriors against NumPy and SciPy."""
+
+import math
+from functools import partial
 
 import numpy as np
-from scipy import stats
+from scipy import integrate, optimize, stats
 
 import fastbayes as fb
 
@@ -81,4 +84,88 @@ def conjugate():
         yield Row(f"1e7 values, {name}", "numpy.sum", seconds, best_time(data.sum, 5))
 
 
-CASES = {case.__name__: case for case in (pima, pima_in_r, eggbox, shells, conjugate)}
+def _beta(x):
+    wins = x.sum()
+    return stats.beta(2 + wins, 2 + len(x) - wins)
+
+
+def _student(x):
+    """The mean's marginal under NormalInverseGamma(0, 1, 1, 1)."""
+    n, mean = len(x), x.mean()
+    scale = 1 + (n * x.var() + n / (n + 1) * mean**2) / 2
+    return stats.t(n + 2, n * mean / (n + 1), np.sqrt(scale / (1 + n / 2) / (n + 1)))
+
+
+def _rows(case, peer, pairs, repeats):
+    for name, calls in pairs.items():
+        yield Row(f"{case}: {name}", peer, *(best_time(call, repeats) for call in calls))
+
+
+def _by_hand(n, rng):
+    nig = fb.priors.NormalInverseGamma(0, 1, 1, 1)
+    for family, x, prior, by_hand in [
+        ("bernoulli", rng.integers(0, 2, n), stats.beta(2, 2), _beta),
+        (
+            "poisson",
+            rng.poisson(4, n),
+            stats.gamma(2),
+            lambda x: stats.gamma(2 + x.sum(), 0, 1 / (1 + n)),
+        ),
+        ("gaussian", rng.normal(size=n), nig, _student),
+    ]:
+        post, frozen = fb.posterior(family, x, prior=prior), by_hand(x)
+        pairs = {
+            "posterior": (partial(fb.posterior, family, x, prior=prior), partial(by_hand, x)),
+            "update": (partial(post.update, x), partial(by_hand, x)),
+        }
+        if n == 100 and family == "poisson":
+            pairs |= {
+                "mean": (post.mean, frozen.mean),
+                "interval": (post.interval, partial(frozen.interval, 0.95)),
+                "pdf": (partial(post.pdf, 4.0), partial(frozen.pdf, 4.0)),
+                "sample": (partial(post.sample, 1000), partial(frozen.rvs, 1000)),
+            }
+        yield from _rows(f"{n} {family}", "NumPy + scipy.stats", pairs, 30)
+
+
+def _by_quadpack(n, rng):
+    """A Weibull's shape and scale. SciPy is given the mode's height and a box around the mass."""
+    logs, prior = np.log(3 * rng.weibull(1.5, n)), stats.expon(0, [5, 5])
+
+    def log_likelihood(theta):
+        z = theta[0] * (logs - math.log(theta[1]))
+        return n * math.log(theta[0]) + (z - np.exp(z)).sum()
+
+    def falling(theta):
+        return (theta[0] + theta[1]) / 5 - log_likelihood(theta)
+
+    def normalizer():
+        top = optimize.minimize(falling, [1, 1], method="Nelder-Mead")
+        box = np.outer(top.x, np.exp(np.array([-6, 6]) / n**0.5))
+        return integrate.nquad(
+            lambda *t: math.exp(top.fun - falling(t)), box, opts={"epsabs": 0, "epsrel": 1e-6}
+        )
+
+    pairs = {"quadrature": (partial(fb.posterior, log_likelihood, prior=prior), normalizer)}
+    yield from _rows(f"{n} Weibull", "minimize + nquad", pairs, 2)
+
+
+def wide():
+    import pingouin
+
+    rng = np.random.default_rng(1)
+    for n in (100, 10_000, 1_000_000):
+        yield from _by_hand(n, rng)
+        if n < 1_000_000:
+            yield from _by_quadpack(n, rng)
+        x, y = rng.normal(size=(2, n))
+
+        def theirs(x=x, y=y):
+            return pingouin.bayesfactor_ttest(stats.ttest_ind(x, y).statistic, len(x), len(y))
+
+        yield from _rows(n, "SciPy + pingouin", {"t test": (partial(fb.ttest, x, y), theirs)}, 10)
+    estimates = {k: fb.Estimate(-k, 0.1) for k in range(10)}
+    yield f"compare 10 models: {best_time(partial(fb.compare, estimates), 30):.2g} s"
+
+
+CASES = {case.__name__: case for case in (pima, pima_in_r, eggbox, shells, conjugate, wide)}

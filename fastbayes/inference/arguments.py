@@ -2,18 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .weights import Floats
-
-
-def check_level(level: Any) -> None:
-    """Refuse anything but a probability strictly between 0 and 1."""
-    if not isinstance(level, Real) or not 1e-12 < float(level) < 1 - 1e-15:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
 
 
 @contextmanager

@@ -9,10 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from ..chains.draws import Draws, Text
+from ..chains.intervals import check_level
 from ..chains.outcome import check_room
 from ..chains.settings import check_choice, check_count
 from ..core.seeding import RandomState, stream_keys
-from .arguments import as_floats, check_level, finite_vector
+from .arguments import as_floats, finite_vector
 from .beliefs import Belief, Marginal, shortest_interval
 from .estimate import Estimate
 from .space.blocks import labels
@@ -213,8 +214,8 @@ class Posterior(ABC):
     def _interval(self, entry: int, level: float, kind: str) -> tuple[float, float]:
         marginal = self._belief.marginal(entry)
         if kind == "hdi":
-            return shortest_interval(marginal, level)
-        low, high = marginal.ppf(np.array([1 - level, 1 + level]) / 2).tolist()
+            return shortest_interval(marginal, max(float(level), 1e-12))
+        low, high = marginal.ppf(np.array([1 - level, 1 + level], float) / 2).tolist()
         return low, high
 
     def _named(self, flat: Floats) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
 
+from ..chains.intervals import check_level
 from ._quantiles import lower_quantiles
-from .arguments import check_level
 from .weights import Floats
 
 TABLE_CELLS = 1024

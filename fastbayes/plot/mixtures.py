@@ -16,7 +16,7 @@ from ..chains.settings import thread_count
 from ..families._records import column_moments
 from ..families.continuous import ContinuousModel
 from ..families.mixed import MixedModel
-from ..inference.arguments import check_level
+from ..chains.intervals import check_level
 from ..mixture.base import Mixture, posterior_of
 from ..rows.table import Floats, Table, spread_sample
 from ..rows.validation import read_table

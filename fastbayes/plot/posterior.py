@@ -5,7 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
-from ..inference.arguments import check_level
+from ..chains.intervals import check_level
 from ..inference.result import Posterior
 
 N_POINTS = 400

@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..chains.diagnostics import rhat
+from ..chains.intervals import check_level
 from ..chains.run import Budget, ConvergenceWarning, run_chains
 from ..chains.settings import RunSettings, thread_count
 from ..core.seeding import RandomState, stream_keys
@@ -24,7 +25,7 @@ from ..families.base import Family, Model
 from ..families.continuous import WishartModel
 from ..families.gaussian import check_width
 from ..families.lookup import resolve_family
-from ..inference.arguments import check_level, finite_vector
+from ..inference.arguments import finite_vector
 from ..mixture.chain import MixtureChain
 from ..mixture.clusters import evenly
 from ..mixture.diagnosis import MOST_RHAT
