@@ -49,4 +49,5 @@ def presence_scores(model: BinomialModel, table: Table, predictives: Floats) -> 
 
 def _check(model: BinomialModel, table: Table) -> None:
     refuse_per_row(table)
+    table.expect_columns(len(model.shares))
     check_range(table, model.name, 1.0)

@@ -24,7 +24,15 @@ from fastbayes.families._holes cimport (
     rows_with_holes,
     score_with_holes,
 )
-from fastbayes.families._logs cimport LOG_2PI, LOG_PI, Product, log_multigamma, log_of, multiply
+from fastbayes.families._logs cimport (
+    LEAST_LOG_PRECISION,
+    LOG_2PI,
+    LOG_PI,
+    Product,
+    log_multigamma,
+    log_of,
+    multiply,
+)
 
 
 cdef Drift normal_drift(double norm, double shift, double rise, int d) noexcept nogil:
@@ -229,7 +237,7 @@ cdef class EllipticalKernel(Kernel):
                 line[j] = sqrt(square)
                 multiply(&rise, square)
             else:
-                log_square = M_LN2 + log_gamma_variate(stream, shape)
+                log_square = M_LN2 + fmax(log_gamma_variate(stream, shape), LEAST_LOG_PRECISION)
                 line[j] = exp(0.5 * log_square)
                 rise.log += log_square
         self.ops.premultiply(whitener_of(ellipse, d), d, self._matrix)
@@ -287,7 +295,9 @@ cdef class EllipticalKernel(Kernel):
 
     cdef void _draw_common(self, Ellipse *common, double dof, Stream *stream) noexcept nogil:
         """Draw from the inverse-Wishart whose scale is in _matrix."""
-        cdef int d = self.n_columns
+        cdef int j, d = self.n_columns
+        for j in range(d):  # by its rounding error, since far means can swamp all else
+            self._matrix[j * (self.stride + 1)] *= 1.0 + 4e-16 * d
         cdef double log_det = -self.ops.factor(self._matrix, d, whitener_of(common, d))
         self._set_normal(common, log_det + self._draw_precision(common, dof, stream))
 

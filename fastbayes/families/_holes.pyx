@@ -131,7 +131,7 @@ cdef double fill_holes(
             precision = 2.0 * gamma(stream, -ellipse.slope - 0.5 * m) / (
                 1.0 / ellipse.curvature + _dot(residual, residual, 0, d)
             )
-            precision = max(precision, 1e-300)
+            precision = max(precision, 1e-100)
         width = 1.0 / sqrt(precision if student else -2.0 * ellipse.slope) if m else 0.0
         for a in range(m):
             solution[a] += width * normal(stream)

@@ -41,7 +41,7 @@ from fastbayes.families._learned cimport (
     draw_scales,
     log_hyperprior,
 )
-from fastbayes.families._logs cimport LOG_2PI, LOG_PI
+from fastbayes.families._logs cimport LEAST_LOG_PRECISION, LOG_2PI, LOG_PI
 
 cdef double USUAL_DOF = 4.0
 cdef int FEWEST_EXPANDED = 16
@@ -117,9 +117,8 @@ cdef class InverseGammaKernel(AxesKernel):
         header.log_det, header.offset, header.slope = 0.0, 0.0, -0.5
         for j in range(self.n_columns):
             if j < self.n_variances:
-                log_precision = (
-                    log_gamma_variate(stream, 0.5 * after.dof[j]) - log(0.5 * after.scale[j])
-                )
+                log_precision = log_gamma_variate(stream, 0.5 * after.dof[j])
+                log_precision = fmax(log_precision, LEAST_LOG_PRECISION) - log(0.5 * after.scale[j])
                 root = exp(0.5 * log_precision)
                 header.log_det += log_precision
             self.line(parameters, DIAGONAL)[j] = root

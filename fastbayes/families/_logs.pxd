@@ -9,7 +9,10 @@ cdef extern from *:
     """
     #define FB_LOG_PI 1.14472988584940017414
     #define FB_LOG_2PI 1.83787706640934548356
+    #define FB_LEAST_LOG_PRECISION (-200.0)
     """
+    # A vague prior draws precisions that underflow. From here down, no row would join anyway.
+    const double LEAST_LOG_PRECISION "FB_LEAST_LOG_PRECISION"
     const double LOG_PI "FB_LOG_PI"
     const double LOG_2PI "FB_LOG_2PI"
 

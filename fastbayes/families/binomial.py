@@ -78,6 +78,7 @@ class BinomialModel(BetaModel):
 
     def rows(self, table: Table) -> Rows:
         refuse_per_row(table, "trials" if self.per_row else None)
+        table.expect_columns(len(self.shares))
         table = table.numeric()
         trials = _trials_of(table, self.trials, self.name)
         if not self.per_row:
@@ -107,9 +108,11 @@ def _checked_trials(trials: Any) -> Floats:
     values = np.asarray(trials)
     if values.dtype.kind not in "iuf" or values.ndim > 2 or values.size == 0:
         raise ValueError(f"trials must be a number, or one per row or cell; got {trials!r}.")
+    with np.errstate(over="ignore"):
+        values = values.astype(np.float64)
     if not ((values >= 0) & (values <= LARGEST_COUNT) & (values == np.rint(values))).all():
-        raise ValueError("trials must be whole numbers of at least 0.")
-    return values.astype(np.float64).reshape(values.shape + (1,) * (2 - values.ndim))
+        raise ValueError(f"trials must be whole numbers between 0 and {LARGEST_COUNT:g}.")
+    return values.reshape(values.shape + (1,) * (2 - values.ndim))
 
 
 def _trials_of(table: Table, own: Floats | None, name: str) -> Floats:

@@ -149,6 +149,7 @@ class CategoricalModel(CountModel):
 
     def rows(self, table: Table) -> Rows:
         refuse_per_row(table)
+        table.expect_columns(len(self.labels))
         table = table.dense()
         columns, firsts = zip(
             *(_codes(table, *entry) for entry in self.levels.items()), strict=True

@@ -15,10 +15,12 @@ from ..rows.scaling import Scaling
 from ..rows.table import Table
 from .base import Family, Model
 from .continuous import AxesModel, IndependentModel, WishartModel
-from .explicit import name_of, normal_prior
+from .explicit import SIZES, WEIGHTS, check_within, name_of, normal_prior
 from .known_sd import checked_sd, known_sd_model
 
 MOST_FULL_COLUMNS = 1000
+EXCESSES = (1e-10, WEIGHTS[1])  # they are added to a count of columns
+TAIL_DOFS = (0.1, 1e9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,7 @@ class StudentT(Family):
 
     def __post_init__(self) -> None:
         check_positive("dof", self.dof, optional=False)
+        check_within("dof", self.dof, TAIL_DOFS)
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, NDArray[np.int64] | None]:
         model, originals = _wishart_model(table.numeric(), prior, "A Student-t")
@@ -113,6 +116,12 @@ def check_width(table: Table) -> None:
         )
 
 
+def _check_conjugate(kappa: Any, excess: float, scales: Any) -> None:
+    check_within("The prior's kappa or precision", kappa, WEIGHTS)
+    check_within("The prior's shape, or its dof less the columns after the first,", excess, EXCESSES)
+    check_within("The prior's scale", scales, SIZES)
+
+
 def _wishart_model(
     table: Table, prior: Any, subject: str
 ) -> tuple[WishartModel, NDArray[np.int64] | None]:
@@ -130,6 +139,7 @@ def _wishart_model(
             "Give fb.priors.NormalInverseWishart."
         )
     mean, scale = prior.expanded(d)
+    _check_conjugate(prior.kappa, prior.dof - (d - 1), scale.diagonal())
     return WishartModel(Scaling.of_all(mean), np.zeros(d), scale, prior.kappa, prior.dof), None
 
 
@@ -158,6 +168,7 @@ def _axes_model(
         kappa = np.diag(kappa)
     if not {np.shape(mean), np.shape(kappa)} <= {(), (d,)}:
         raise ValueError(f"The prior's mean and precision must be numbers, or {d} numbers each.")
+    _check_conjugate(kappa, prior.shape, prior.scale)
     scaling, scale = Scaling.of_all(np.full(d, mean, float)), np.array(2.0 * prior.scale)
     return AxesModel(scaling, spherical, np.zeros(d), scale, kappa, 2 * prior.shape), None
 
@@ -185,4 +196,5 @@ def _independent_model(table: Table, prior: Any, tied: bool) -> IndependentModel
             f'The prior for "{name}" must be stats.invwishart for {d} columns (or stats.invgamma '
             f"without loc, for one); got {name_of(prior[name])}."
         )
+    _check_conjugate(1.0, dof - (d - 1), scale.diagonal())
     return IndependentModel(Scaling.of_all(centre), mean_covariance, dof, scale, tied)

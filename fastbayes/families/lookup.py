@@ -1,25 +1,17 @@
 """The families by name."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from .. import families
 from .automatic import Automatic
 from .base import Family
-from .binomial import Bernoulli, Binomial
-from .categorical import Categorical
-from .gaussian import Gaussian, StudentT
-from .multinomial import Multinomial
-from .rates import Exponential, Poisson
 
+# Each public class, by its name in snake case.
 FAMILIES: dict[str, type[Family]] = {
-    "gaussian": Gaussian,
-    "student_t": StudentT,
-    "bernoulli": Bernoulli,
-    "binomial": Binomial,
-    "categorical": Categorical,
-    "multinomial": Multinomial,
-    "poisson": Poisson,
-    "exponential": Exponential,
+    re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower(): getattr(families, name)
+    for name in families.__all__
 }
 
 

@@ -55,6 +55,7 @@ class MultinomialModel(CountModel):
 
     def rows(self, table: Table) -> Rows:
         refuse_per_row(table)
+        table.expect_columns(len(self.shares))
         arrays = zip(_compressed(_checked(table)), (np.int64, np.int32, np.float64), strict=True)
         return bags(*(np.require(values, dtype, ["C", "A"]) for values, dtype in arrays))
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from ..rows._source import Rows
 from ..rows.scaling import Scaling
-from ..rows.table import LARGEST_VALUE, Floats, Table
+from ..rows.table import Floats, Table
 from ._gamma import ExponentialKernel, PoissonKernel
 from ._kernel import Kernel
 from .base import HEADER, Family, Model
 from .counts import LARGEST_COUNT, PADDING, CountModel, check_range
-from .explicit import gamma_prior
+from .explicit import SIZES, check_within, gamma_prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,8 @@ class Exponential(Family):
 
     def prepare(self, table: Table, prior: Any) -> tuple[Model, None]:
         table = ExponentialModel.checked(table)
+        for j in np.flatnonzero((table.high > 0) & (table.high < SIZES[0]))[:1]:
+            check_within(f"The largest value of column {table.names[j]!r}", table.high[j], SIZES)
         rates = _usual_rates(table.n_seen, table.total)
         shortest = np.zeros(table.n_columns)
         # A zero was rounded from the first half step. Taken as exact, zeros have unbounded density.
@@ -115,7 +117,7 @@ class ExponentialModel(RateModel):
     @staticmethod
     def checked(table: Table) -> Table:
         table = table.numeric()
-        check_range(table, "exponential", LARGEST_VALUE, whole=False)
+        check_range(table, "exponential", SIZES[1], whole=False)
         return table
 
     def rows(self, table: Table) -> Rows:

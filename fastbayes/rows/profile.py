@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .scaling import Scaling
+from .scaling import SMALLEST_SPREAD, Scaling, check_reach
 from .table import Floats, Table, spread_sample
 
 SAMPLE_SIZE = 10_000
@@ -47,7 +47,7 @@ class _Column:
 def profile_columns(table: Table, drop_dependent: bool = True) -> Profile:
     """Constant columns are always dropped, unless there is no other."""
     sample = table.read(spread_sample(table.n_rows, SAMPLE_SIZE))
-    varying = np.flatnonzero(table.high > table.low).tolist()
+    varying = (table.high - table.low > SMALLEST_SPREAD).nonzero()[0].tolist()
     if len(varying) == 0:
         return _profile_of_one_point(table.low)
     columns = {j: _describe(sample[:, j], table.low[j], table.high[j]) for j in varying}
@@ -69,7 +69,8 @@ def profile_columns(table: Table, drop_dependent: bool = True) -> Profile:
 
 def _profile_of_one_point(point: Floats) -> Profile:
     others = np.arange(1, len(point))
-    scale = np.array([abs(point[0]) * NEGLIGIBLE or 1.0])
+    scale = abs(point[:1]) * NEGLIGIBLE
+    scale[scale < SMALLEST_SPREAD] = 1.0
     scaling = Scaling(np.arange(1), point[:1], scale, others, point[1:], np.zeros((1, len(others))))
     return Profile(scaling, np.ones(1), None)
 
@@ -100,7 +101,7 @@ def _describe(values: Floats, low: float, high: float) -> _Column:
     resolution = FINEST * min(10 * _width(offsets, 100), spacing)
     if len(counts) < n:
         resolution = max(_resolution(gaps, counts, spacing), resolution)
-    scale = max(scale, resolution / math.sqrt(12))
+    scale = max(scale, resolution / math.sqrt(12), SMALLEST_SPREAD)
     return _Column(middle + unit * mean, scale, spacing, resolution, gaps, counts)
 
 
@@ -167,6 +168,7 @@ def _scaling(table: Table, sample: Floats, columns: dict[int, _Column], n_distin
     centre, scale, spacing, resolution = np.array(
         [(c.centre, c.scale, c.spacing, c.resolution) for c in columns.values()]
     ).T
+    check_reach(table, varying, centre, scale)
     standard = (sample[:, varying] - centre) / scale
     usual = standard[(np.abs(standard) <= EXTREME).all(axis=1)]
     n_free = min(n_distinct, len(usual)) - 3

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from ._source import Rows
 from .table import Floats, Table
 
-FARTHEST = 1e100
+FARTHEST = 1e80  # in spreads; a square of it must survive division by a small variance
+SMALLEST_SPREAD = 1e-305
 LEAST_SLOPE = 0.01  # of the largest in a relation; smaller ones may be the error of its estimate
 
 
@@ -59,13 +60,9 @@ class Scaling:
 
     def rows(self, table: Table, *extra_columns: NDArray[Any]) -> Rows:
         """Return the modelled columns, followed by the extra ones unchanged."""
+        table.expect_columns(len(self.kept) + len(self.dropped))
         table = table.numeric()
-        reach = np.maximum(table.high[self.kept] - self.centre, self.centre - table.low[self.kept])
-        for j in self.kept[reach / FARTHEST > self.scale]:
-            raise ValueError(
-                f"Column {table.names[j]!r} holds a value more than {FARTHEST:g} times its spread "
-                "from the rest. Correct or drop that row."
-            )
+        check_reach(table, self.kept, self.centre, self.scale)
         gappy = table.n_missing[self.kept] > 0
         rows = Rows(self._kept_columns(table), self.centre, self.scale, gappy=gappy)
         return (
@@ -118,3 +115,12 @@ class Scaling:
         offsets[..., self.kept] = modelled * self.scale
         offsets[..., self.dropped] = modelled @ self.slopes
         return offsets
+
+
+def check_reach(table: Table, columns: NDArray[np.intp], centre: Floats, scale: Floats) -> None:
+    reach = np.maximum(table.high[columns] - centre, centre - table.low[columns])
+    for j in columns[reach / FARTHEST > scale]:
+        raise ValueError(
+            f"Column {table.names[j]!r} holds a value more than {FARTHEST:g} times its spread "
+            "from the rest. Correct or drop that row."
+        )

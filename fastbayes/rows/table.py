@@ -117,6 +117,11 @@ class Table:
             None if self.sparse is None else self.sparse[:, at],
         )
 
+    def expect_columns(self, count: int) -> None:
+        """Kernels trust the width of their rows, and a model may come from an altered file."""
+        if self.n_columns != count:
+            raise ValueError(f"X has {self.n_columns} columns, but the model is for {count}.")
+
     def refuse_empty_columns(self) -> None:
         for j in (self.n_missing == self.n_rows).nonzero()[0]:
             raise ValueError(f"Column {self.names[j]!r} holds only missing values. Drop it.")

@@ -16,16 +16,8 @@ from fastbayes.inference.fingerprint import fingerprint
 from tests.families import oracle
 
 WINE, CULTIVAR = load_wine(return_X_y=True)
-CLOSED = [
-    "diag",
-    "bernoulli",
-    "binomial",
-    "categorical",
-    "multinomial",
-    "poisson",
-    "exponential",
-    "mixed",
-]
+SAMPLED = ("spherical", "tied", "student_t", "holes")
+CLOSED = [name for name in tables.FAMILIES if name not in SAMPLED]
 
 
 @pytest.fixture(scope="module")

@@ -227,6 +227,14 @@ def _with_holes(x, seed):
     return np.where(np.random.default_rng([seed, 1]).random(x.shape) < 0.15, np.nan, x)
 
 
+COUNTS = []
+
+
+def count_case(make):
+    COUNTS.append(make)
+    return make
+
+
 def _binomial(family, x, counts, **per_row):
     def log_marginal(i):
         pairs = np.nansum([x[i], (counts - x)[i]], axis=1).T
@@ -236,16 +244,19 @@ def _binomial(family, x, counts, **per_row):
     return _bound(family, stats.beta(0.7, 1.6), x, log_marginal, **per_row)
 
 
+@count_case
 def bernoulli(n, d, seed):
     rng, p = _levels(n, d, seed)
     return _binomial(fb.families.Bernoulli(), _with_holes(rng.binomial(1, p), seed), 1)
 
 
+@count_case
 def binomial(n, d, seed):
     rng, p = _levels(n, d, seed)
     return _binomial(fb.families.Binomial(4), _with_holes(rng.binomial(4, p), seed), 4)
 
 
+@count_case
 def trials_per_row(n, d, seed):
     rng, p = _levels(n, d, seed)
     trials = rng.integers(0, 12, (n, 1))
@@ -253,6 +264,7 @@ def trials_per_row(n, d, seed):
     return _binomial(fb.families.Binomial(), x, trials, trials=trials[:, 0])
 
 
+@count_case
 def categorical(n, d, seed):
     rng, p = _levels(n, d, seed)
     names, weights = np.array([7, 10001, 94110]), np.array([0.6, 1.0, 1.7])
@@ -265,6 +277,7 @@ def categorical(n, d, seed):
     return _bound(fb.families.Categorical(names), stats.dirichlet(weights), x, log_marginal)
 
 
+@count_case
 def multinomial(n, d, seed):
     rng, p = _levels(n, d + 1, seed)
     x, weights = rng.poisson(2 * p).astype(float), np.linspace(0.5, 2, d + 1)
@@ -277,6 +290,7 @@ def multinomial(n, d, seed):
     )
 
 
+@count_case
 def poisson(n, d, seed):
     rng, p = _levels(n, d, seed)
     x = _with_holes(rng.poisson(6 * p), seed)
@@ -290,6 +304,7 @@ def poisson(n, d, seed):
     return _bound(fb.families.Poisson(), stats.gamma(2.5, scale=1.25), x, log_marginal)
 
 
+@count_case
 def exponential(n, d, seed):
     rng, p = _levels(n, d, seed)
     x = _with_holes(rng.exponential(p), seed)
@@ -301,6 +316,7 @@ def exponential(n, d, seed):
     )
 
 
+# A new family adds its case here.
 def mixed(n, d, seed):
     """The families' columns are interleaved."""
     rng, p = _levels(n, 2, seed)
@@ -328,10 +344,9 @@ def mixed(n, d, seed):
     return _bound(family, {key: prior for key, (_, prior) in choices.items()}, x, log_marginal)
 
 
-# name -> function of (n, d, seed). A new family adds its line here.
+# name -> function of (n, d, seed).
 GAUSSIANS = (wishart, rounded_wishart, known_sd, sd_per_row)
 AXES = (diagonal, spherical, rounded_diagonal, rounded_spherical)
-COUNTS = (bernoulli, binomial, trials_per_row, categorical, multinomial, poisson, exponential)
 COLLAPSIBLE = {f.__name__: f for f in (*GAUSSIANS, *AXES, *COUNTS, mixed)}
 CASES = COLLAPSIBLE | {"independent": independent}
 # These marginals are given a shared parameter, which a chain would move.
