@@ -45,8 +45,8 @@ def _check_numbers(found: list[Any], dtype: Any, name: str) -> None:
         if not is_whole and not isinstance(label, str):
             kind = "continuous" if isinstance(label, float) else "unknown"
             raise ValueError(
-                f"Unknown label type: {kind}. {name} holds {label!r}, but classes must be all text, "
-                "or an array of whole numbers or truth values."
+                f"Unknown label type: {kind}. {name} holds {label!r}, but classes must be "
+                "all text, or an array of whole numbers or truth values."
             )
 
 

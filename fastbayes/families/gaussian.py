@@ -118,7 +118,9 @@ def check_width(table: Table) -> None:
 
 def _check_conjugate(kappa: Any, excess: float, scales: Any) -> None:
     check_within("The prior's kappa or precision", kappa, WEIGHTS)
-    check_within("The prior's shape, or its dof less the columns after the first,", excess, EXCESSES)
+    check_within(
+        "The prior's shape, or its dof less the columns after the first,", excess, EXCESSES
+    )
     check_within("The prior's scale", scales, SIZES)
 
 

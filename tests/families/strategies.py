@@ -83,7 +83,7 @@ def _numbers(draw, n, d):
     X = draw(awkward.arrays(n, d))
     if draw(rarely):
         holes = np.random.default_rng(draw(awkward.seeds)).random((n, d)) < 0.3
-        X = np.ma.masked_array(np.asarray(X), holes)
+        X = np.ma.masked_array(np.asarray(X), holes, fill_value=0)
     return X
 
 
