@@ -73,7 +73,7 @@ def pima_numba():
     yield Row("Pima, numba", "nutpie", ours, ess_bulk(chains).min() / seconds, "ESS/s")
 
 
-def run_nutpie(with_gradient, start, n_draws):
+def run_nutpie(with_gradient, start, n_draws, **options):
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
@@ -85,9 +85,8 @@ def run_nutpie(with_gradient, start, n_draws):
         [start.shape],
         ["x"],
     )
-    seconds, trace = timed(
-        lambda: nutpie.sample(model, draws=n_draws, chains=4, cores=1, seed=0, progress_bar=False)
-    )
+    run = partial(nutpie.sample, model, chains=4, cores=1, seed=0, progress_bar=False, **options)
+    seconds, trace = timed(partial(run, draws=n_draws))
     return seconds, trace.posterior["x"].to_numpy()
 
 
@@ -136,7 +135,8 @@ def calibration():
 def rows(n_rows):
     """Default calls. A peer's density is timed by itself, and its run uses sufficient statistics.
 
-    That leaves out the peers' overhead, and saves them hours at a million rows.
+    That leaves out the peers' overhead, and saves them hours at a million rows. emcee starts from
+    our draws, so it needs no warm-up, and nutpie learns the correlations.
     """
     import emcee
 
@@ -160,11 +160,13 @@ def rows(n_rows):
         cost = best_time(lambda: [function(start, *args) for _ in range(10)]) / 10
         return ess_bulk(chains).min() / (len(calls) * cost)
 
-    sampler = run_ensemble(emcee, workloads.Problem(lambda x: quickly(x)[0], draws.mean()), 3000)
-    chains = sampler.get_chain(discard=1000).swapaxes(0, 1)
+    sampler = emcee.EnsembleSampler(32, len(start), lambda x: quickly(x)[0])
+    sampler.random_state = np.random.RandomState(0).get_state()
+    sampler.run_mcmc(draws.array[0, ::30][:32], 2000)
+    chains = sampler.get_chain().swapaxes(0, 1)
     yield Row(case, "emcee", ours, rate(chains, problem.log_density), "ESS/s", note)
     calls.clear()
-    chains = run_nutpie(quickly, start, 1000)[1]
+    chains = run_nutpie(quickly, start, 1000, low_rank_modified_mass_matrix=True)[1]
     yield Row(case, "nutpie", ours, rate(chains, workloads.regression_with_gradient), "ESS/s")
 
 

@@ -18,9 +18,11 @@ import numpy as np
 from ..chains.arrays import real_array
 
 cdef double MOST_LOG_STEP = 100.0
-# Heavy tails now and then propose a point hundreds of standard deviations out, where an ordinary
-# density overflows. Its failure beyond this random scale is not the user's mistake.
+# Heavy tails and warps now and then propose a point hundreds of standard deviations out, where an
+# ordinary density overflows. Its failure beyond this random scale, or this distance, is not the
+# user's mistake.
 cdef double FAR_SPREAD = 4.0
+cdef double FAR_DEVIATIONS = 10.0
 cdef Py_ssize_t VECTORIZED_BATCH = 64
 
 
@@ -134,9 +136,9 @@ cdef class Scores:
         )
         return self.logs[slot]
 
-    cdef inline void unwarp(self, double *point) noexcept nogil:
-        if self.warp is not None:
-            self.warp.invert(point)
+    cdef inline bint unwarp(self, double *point) noexcept nogil:
+        """Return whether the warp threw the point far out."""
+        return self.warp is not None and self.warp.invert(point) > FAR_DEVIATIONS
 
     cdef inline Py_ssize_t current(self, Walkers walkers, Py_ssize_t walker) noexcept nogil:
         if self.n_moves[walker] != walkers.n_moves[walker]:
@@ -201,7 +203,7 @@ cdef class Independence(Move):
                 self.far[step, walker] = FAR_SPREAD < self.scores.mixture.draw(
                     self.walkers.stream(walker), &self.walkers.work[0], &self.queue[step, walker, 0]
                 )
-                self.scores.unwarp(&self.queue[step, walker, 0])
+                self.far[step, walker] |= self.scores.unwarp(&self.queue[step, walker, 0])
         self.walkers.evaluate_proposals(
             &self.queue[0, 0, 0], n_points, &self.values[0, 0], &self.far[0, 0]
         )
@@ -264,8 +266,7 @@ cdef class CrankNicolson(LocalMove):
         mixture.scales.draw(component, stream, work)
         for dim in range(mixture.n_dims):
             point[dim] = x[dim] + pull * (mean[dim] - x[dim]) + spread * work[dim]
-        self.scores.unwarp(point)
-        self.far[walker] = spread > FAR_SPREAD
+        self.far[walker] = self.scores.unwarp(point) or spread > FAR_SPREAD
 
 
 cdef class UserProposal(Move):

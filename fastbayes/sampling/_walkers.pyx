@@ -75,10 +75,13 @@ cdef class Walkers:
     cdef int evaluate_proposals(
         self, const double *points, Py_ssize_t n_points, double *values, const unsigned char *far
     ) except -1 nogil:
-        """A density that fails at a point marked as far counts as zero there. NULL marks none."""
+        """A density that fails at a point marked as far counts as zero there. NULL marks none.
+
+        While a fit is being tuned, its idea of what is far cannot be trusted, so all may fail.
+        """
         cdef Py_ssize_t first = 0, end
-        if far == NULL:
-            return self.evaluate(points, n_points, values, True)
+        if far == NULL or self.tuning:
+            return self.evaluate(points, n_points, values, far == NULL)
         while first < n_points:
             end = first + 1
             while end < n_points and far[end] == far[first]:

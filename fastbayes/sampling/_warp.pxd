@@ -21,7 +21,9 @@ cdef class Warp:
 
     # Returns log |d z / d x|.
     cdef double forward(self, const double *x, double *z) noexcept nogil
-    cdef void invert(self, double *point) noexcept nogil
+
+    # Returns the most standard deviations by which a coordinate of the result is off centre.
+    cdef double invert(self, double *point) noexcept nogil
     cdef void multiply(self, const double *matrix, double *point) noexcept nogil
     cdef void condition(
         self, const Row *row, const Term *terms, const double *u, double *mean, double *log_scale

@@ -5,7 +5,7 @@ replaces one coordinate by z = (u - mean) / exp(log scale). The mean is quadrati
 piecewise linear, in coordinates that no later row replaces.
 """
 
-from libc.math cimport exp, fmax, fmin
+from libc.math cimport exp, fabs, fmax, fmin
 from libc.string cimport memcpy
 
 import numpy as np
@@ -93,8 +93,8 @@ cdef class Warp:
             log_jacobian -= log_scale
         return log_jacobian
 
-    cdef void invert(self, double *point) noexcept nogil:
-        cdef double mean, log_scale
+    cdef double invert(self, double *point) noexcept nogil:
+        cdef double mean, log_scale, farthest = 0.0
         cdef const Term *terms = &self.terms[0]
         cdef const Row *row
         cdef Py_ssize_t dim, place
@@ -106,7 +106,9 @@ cdef class Warp:
         if self.turned:
             self.multiply(&self.turn_back[0, 0], point)
         for dim in range(self.n_dims):
+            farthest = max(farthest, fabs(point[dim]))
             point[dim] = self.centres[dim] + self.scales[dim] * point[dim]
+        return farthest
 
     def __call__(self, points):
         """Return the warped points, and log |d z / d x| at each."""

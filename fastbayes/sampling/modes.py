@@ -5,8 +5,9 @@ assumed. The search only shapes proposals; it moves no chain. It looks far from 
 density that fails there counts as zero.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import combinations_with_replacement, islice
 
 import numpy as np
 
@@ -46,6 +47,16 @@ class Mode:
     def distances(self, points: Floats) -> Floats:
         """In standard deviations."""
         return np.linalg.norm((points - self.point) @ np.linalg.inv(self.factor.T), axis=-1)
+
+    def images(self) -> Iterator[Floats]:
+        """Yield the point with all signs changed, or one of its clearest, or two of those swapped."""
+        clarity = np.abs(self.point) / np.linalg.norm(self.factor, axis=1)
+        clearest = np.argsort(-clarity, kind="stable")[:MOST_MIRRORED]
+        yield -self.point
+        for first, second in combinations_with_replacement(clearest, 2):
+            image = self.point.copy()
+            image[[first, second]] = self.point[[second, first]] * (-1 if first == second else 1)
+            yield image
 
 
 def guessed_scales(points: Floats) -> Floats:
@@ -179,14 +190,12 @@ class Search:
         return False
 
     def _scout(self, home: Mode, found: list[Mode], rng: np.random.Generator) -> None:
-        """Much data leaves modes thousands of standard deviations apart, often by a sign."""
+        """Much data leaves modes thousands of deviations apart, often by a symmetry."""
         point, n_dims = home.point, self.n_dims
         near = SCOUT_RADII[:, None] * rng.standard_normal((len(SCOUT_RADII), n_dims))
         far = SCOUT_SIZES[:, None] * rng.standard_normal((len(SCOUT_SIZES), n_dims))
         offsets = np.concatenate([near @ home.factor.T, far * point])
-        clearest = np.argsort(-np.abs(point) / np.linalg.norm(home.factor, axis=1), kind="stable")
-        mirrored = np.where(np.arange(n_dims) == clearest[:MOST_MIRRORED, None], -point, point)
-        self._follow(np.vstack([point + offsets, point - offsets, mirrored, -point]), home, found)
+        self._follow(np.vstack([point + offsets, point - offsets, *home.images()]), home, found)
 
     def _follow(self, points: Floats, home: Mode, found: list[Mode]) -> None:
         """Let far points slide uphill, and climb from those that end beyond a valley."""

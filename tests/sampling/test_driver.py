@@ -5,12 +5,18 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fastbayes as fb
+from fastbayes.sampling._metropolis import Independence
+from fastbayes.sampling._student import StudentMixture
+from fastbayes.sampling._walkers import Walkers
+from fastbayes.sampling._warp import TERM, Warp
+from fastbayes.sampling.density import as_density
 from tests.sampling.targets import assert_mean, standard_normal
 
 METHODS = ["auto", "metropolis", "gibbs", "ensemble", "tempering"]
@@ -120,6 +126,21 @@ def test_overflow_far_beyond_the_mass_is_no_error(method):
         return -abs(x[0])
 
     assert fb.sample(density, [0.5], method=method, n_draws=20_000, random_state=0).converged
+
+
+@pytest.mark.parametrize(("tuning", "warped"), [(True, False), (False, True), (False, False)])
+def test_a_wild_proposal_may_fail_only_in_tuning_or_far_out(tuning, warped):
+    def density(x):
+        return -1 / (float(abs(x[1]) < 20)) - x @ x / 2
+
+    # Both throw the second coordinate to 50, but only the warp knows that to be far.
+    warp = Warp(np.zeros(2), np.ones(2), {1: (50.0, 0.0, np.zeros(1, TERM))}) if warped else None
+    mixture = StudentMixture([1], [[0, 0 if warped else 50]], [np.eye(2)], 1000)
+    walkers = Walkers(as_density(density, 2), np.zeros((1, 2)), [-1.0], [0])
+    walkers.tuning = tuning
+    with nullcontext() if tuning or warped else pytest.raises(ZeroDivisionError):
+        Independence(walkers, mixture, warp).apply(20)
+    assert not walkers.points.any()
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

@@ -131,10 +131,10 @@ def test_the_search_weighs_each_mode_once():
     assert special.softmax([mode.log_mass for mode in modes]) == pytest.approx([0.8, 0.2], 0.01)
 
 
-@pytest.mark.parametrize("signs", [[1, -1, 1], [-1, -1, -1]])
-def test_the_search_finds_a_mirror_image_a_million_deviations_away(signs):
+@pytest.mark.parametrize("image", [[1, -2, 3], [-1, -2, -3], [3, 2, 1]])
+def test_the_search_finds_a_symmetric_mode_a_million_deviations_away(image):
     def pair(x):
-        return np.logaddexp(*(-((x - at) ** 2).sum() * 5e11 for at in (1, signs)))
+        return np.logaddexp(*(-((x - at) ** 2).sum() * 5e11 for at in ([1, 2, 3], image)))
 
-    modes = modes_of(pair, np.ones((1, 3)))
-    np.testing.assert_allclose([mode.point for mode in modes], [[1, 1, 1], signs], atol=1e-6)
+    modes = modes_of(pair, np.array([[1.0, 2, 3]]))
+    np.testing.assert_allclose([mode.point for mode in modes], [[1, 2, 3], image], atol=1e-6)
