@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp
 from sklearn import naive_bayes
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.metrics import adjusted_rand_score, log_loss
@@ -181,7 +182,74 @@ def curve():
     yield Row("noisy curve, 1,000 rows", "nearest neighbours", *errors, "rmse", note)
 
 
+def _compared(case, peer, ours, theirs):
+    """The best of as many runs as fit in a fifth of a second."""
+    seconds = []
+    for call in (ours, theirs):
+        first = timed(call)[0]
+        seconds.append(best_time(call, min(int(0.2 / first) + 1, 200)) if first < 0.5 else first)
+    return Row(case, type(peer).__name__, *seconds)
+
+
+def _wide_bayes(n):
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=n)
+    points = rng.normal(size=(n, 12)) + y[:, None]
+    codes = rng.binomial(4, 0.2 + 0.2 * y[:, None], (n, 12))
+    words = tables.word_counts()[0][rng.integers(5574, size=n)]
+    for name, X, family, peer in [
+        ("numbers", points, "auto", naive_bayes.GaussianNB()),
+        ("frame", pd.DataFrame(points), "auto", naive_bayes.GaussianNB()),
+        ("codes", codes, "categorical", naive_bayes.CategoricalNB()),
+        ("flags", codes > 1, "bernoulli", naive_bayes.BernoulliNB()),
+        ("sparse flags", words > 0, "bernoulli", naive_bayes.BernoulliNB()),
+        ("sparse counts", words, "auto", naive_bayes.MultinomialNB()),
+        ("dense counts", codes, "multinomial", naive_bayes.MultinomialNB()),
+    ]:
+        models = fb.NaiveBayes(family), peer
+        for method in ("fit", "partial_fit", "predict_proba", "predict"):
+            arguments = (X, y) if "fit" in method else (X,)
+            calls = [partial(getattr(model, method), *arguments) for model in models]
+            yield _compared(f"{name}, {method}, {n:,}", peer, *calls)
+
+
+def _wide_imputation(n):
+    X = tables.with_holes(mix(n, 6, 5, seed=3).X, 0.1)
+    model = fit(X[:100_000])
+    for peer in [IterativeImputer().fit(X[:10_000]), *[KNNImputer().fit(X)] * (n <= 1000)]:
+        calls = partial(model.impute, X), partial(peer.transform, X)
+        yield _compared(f"impute, {n:,}", peer, *calls)
+
+
+def _wide_regression(n):
+    """Boosted trees need a model for the mean and one for each end of an interval."""
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (n, 2))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] ** 2 / 2 + rng.normal(size=n) * (0.3 + 0.1 * X[:, 0])
+    model, mean = fb.MixtureRegressor(random_state=0), HistGradientBoostingRegressor()
+    ends = [HistGradientBoostingRegressor(loss="quantile", quantile=q) for q in (0.025, 0.975)]
+    for method, ours, theirs in [
+        ("fit", lambda: model.fit(X, y), lambda: [each.fit(X, y) for each in (mean, *ends)]),
+        ("predict", lambda: model.predict(X), lambda: mean.predict(X)),
+        ("interval", lambda: model.predict_interval(X), lambda: [e.predict(X) for e in ends]),
+    ]:
+        yield _compared(f"regressor, {method}, {n:,}", mean, ours, theirs)
+
+
+def wide(sizes=(100, 10_000), parts=(_wide_bayes, _wide_imputation, _wide_regression)):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for part in parts:
+            for n in sizes:
+                yield from part(n)
+
+
 CASES = {
+    "wide": wide,
+    "wide_large": partial(wide, [1_000_000], [_wide_bayes, _wide_imputation]),
+    "wide_large_regression": partial(wide, [1_000_000], [_wide_regression]),
     **{name: partial(sweep, name) for name in ("diag", "spherical", "tied")},
     **{case.__name__: case for case in (penguins, categories, digits, words, imputation, curve)},
     "fashion": fashion,

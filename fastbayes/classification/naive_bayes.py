@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..chains.draws import Text
 from ..families.automatic import Automatic, Group
+from ..families.base import refuse_per_row
 from ..families.gaussian import Gaussian
 from ..families.lookup import resolve_family
 from ..families.mixed import listed
@@ -127,8 +128,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         self._data = data
 
     def _tables(self, table: Table) -> Iterator[Table]:
-        for name in set(table.per_row) - {group.family.per_row for group in self._groups}:
-            raise ValueError(f"{name} was given, but no column's family has a use for it.")
+        refuse_per_row(table, *(group.family.per_row for group in self._groups))
         for group in self._groups:
             yield table.select(group.columns, group.family.per_row)
 

@@ -70,7 +70,7 @@ cdef class DirichletKernel(CountKernel):
         starts = np.zeros(len(sizes) + 1, np.int32)
         np.add.accumulate(sizes, out=starts[1:])
         self.starts = starts
-        self.shares = np.require(shares, float, "CA")
+        self.shares = np.require(shares, float, ["C", "A"])
         self.n_outcomes, self.outcomes_size = len(shares), padded(len(shares))
         self.table_size = self.outcomes_size + padded(self.n_groups)
         self.stats_size = PAD + self.outcomes_size

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -72,6 +72,19 @@ class Model(ABC):
     @abstractmethod
     def _kernel(self) -> Kernel: ...
 
+    def check_loaded(self) -> None:
+        """A kernel trusts the arrays to agree, which those of an altered file may not."""
+        d = len(self.scaling.kept)
+        for name, shape in self._array_shapes(d).items():
+            if (found := np.shape(getattr(self, name))) != shape:
+                raise ValueError(f"{name} has shape {found}, and should have {shape}")
+        if self.kernel().n_columns != d:
+            raise ValueError(f"the kernel is not for {d} columns")
+
+    def _array_shapes(self, d: int) -> dict[str, tuple[int, ...]]:
+        """By default, every axis of every field runs over the kernel's d columns."""
+        return {field.name: (d,) * np.ndim(getattr(self, field.name)) for field in fields(self)}
+
     @property
     def learns_shared(self) -> bool:
         """Whether the kernel's shared parameters move, so that its marginals are conditional."""
@@ -106,6 +119,6 @@ class Model(ABC):
         """Return a phrase for summaries."""
 
 
-def refuse_per_row(table: Table, used: str | None = None) -> None:
-    for name in set(table.per_row) - {used}:
+def refuse_per_row(table: Table, *used: str | None) -> None:
+    for name in table.per_row.keys() - used:
         raise ValueError(f"{name} was given, but the model has no use for {name} per row.")

@@ -21,6 +21,9 @@ class BetaModel(CountModel):
 
     shares: Floats
 
+    def _array_shapes(self, d: int) -> dict[str, tuple[int, ...]]:
+        return {"strength": (d,), "shares": (d, 2)}
+
     def centred(self, pooled: Floats) -> CountModel:
         return replace(self, shares=_padded_shares(*self.totals(pooled).values()))
 

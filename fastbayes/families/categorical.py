@@ -130,6 +130,10 @@ class CategoricalModel(CountModel):
         labels = tuple(each if len(each) else np.arange(1) for each in labels)
         return cls.of(labels, np.ones(sum(map(len, labels))))
 
+    def _array_shapes(self, d: int) -> dict[str, tuple[int, ...]]:
+        groups = (len(self.labels),)
+        return {"strength": groups, "unseen": groups, "shares": (int(self.sizes.sum()),)}
+
     def centred(self, pooled: Floats) -> "CategoricalModel":
         model = self.of(self.labels, self.totals(pooled)["counts"] + PADDING)
         usual = np.full(len(self.labels), USUAL_STRENGTH)

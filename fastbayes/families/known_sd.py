@@ -33,6 +33,9 @@ class KnownSdModel(ContinuousModel):
         refuse_per_row(table, "sd")
         return self.scaling.rows(table, _ratios(_sd_of_rows(table, self.sd), self.scaling.scale[0]))
 
+    def _array_shapes(self, d: int) -> dict[str, tuple[int, ...]]:
+        return {name: shape for name, shape in super()._array_shapes(d).items() if name != "sd"}
+
     def _kernel(self) -> Kernel:
         return KnownSdKernel(self.prior_variance, self.per_row)
 

@@ -14,7 +14,7 @@ from ..rows.scaling import Scaling
 from ..rows.table import Floats, Table
 from ._kernel import Kernel
 from ._product import ProductKernel
-from .base import HEADER, Model
+from .base import HEADER, Model, refuse_per_row
 
 MOST_NAMED = 4
 
@@ -63,16 +63,20 @@ class MixedModel(Model):
         ] + [self.parts[-1].width]
 
     def rows(self, table: Table) -> Rows:
-        for name in set(table.per_row) - {part.per_row for part in self.parts}:
-            raise ValueError(f"{name} was given, but no column's family has a use for it.")
+        refuse_per_row(table, *(part.per_row for part in self.parts))
         blocks = []
         for part, width in zip(self.parts, self._widths(), strict=True):
             blocks.append(part.model.rows(table.select(part.columns, part.per_row)))
+            if blocks[-1].width != part.width:
+                raise ValueError(f"The model's part for {listed(part.names)} is damaged.")
             if width > part.width:
                 blocks.append(
                     Rows([np.broadcast_to(0.0, table.n_rows)] * (width - part.width), gappy=False)
                 )
         return Rows.side_by_side(blocks)
+
+    def _array_shapes(self, d: int) -> dict[str, tuple[int, ...]]:
+        return {}  # each part has checked its own
 
     def _kernel(self) -> Kernel:
         return self.kernel()

@@ -59,6 +59,9 @@ class MultinomialModel(CountModel):
         arrays = zip(_compressed(_checked(table)), (np.int64, np.int32, np.float64), strict=True)
         return bags(*(np.require(values, dtype, ["C", "A"]) for values, dtype in arrays))
 
+    def _array_shapes(self, d: int) -> dict[str, tuple[int, ...]]:
+        return {"strength": (1,), "shares": (d,)}
+
     def _kernel(self) -> Kernel:
         return MultinomialKernel(self.shares, self.strength, self.learned, self.usual_trials)
 

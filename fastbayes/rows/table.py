@@ -59,7 +59,7 @@ class Table:
         """Take a SciPy sparse matrix of float64."""
         matrix = matrix.tocsr()
         d, starts = matrix.shape[1], matrix.indptr.astype(matrix.indices.dtype, copy=False)
-        found = survey(starts, matrix.indices, np.require(matrix.data, requirements="A"), d)
+        found = survey(starts, matrix.indices, np.require(matrix.data, requirements=["A"]), d)
         if found is None:
             matrix = matrix.copy()
             matrix.has_canonical_format = matrix.has_sorted_indices = False

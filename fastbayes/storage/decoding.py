@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..families.base import Model
 from .classes import PLACES, Stored, class_named
-from .consistency import checked
 from .container import Unreadable, damaged
 from .foreign import BUILDERS
 
@@ -81,21 +79,27 @@ class _Decoder:
 
 @cache
 def _maker(name: str) -> Callable[[dict[str, Any]], Any]:
-    """A dataclass is built by its constructor, which checks the fields."""
+    """A dataclass is built by its constructor, which checks the fields.
+
+    A checksum shows that a file is as it was written, not that fastbayes wrote it. So a class whose
+    checks are too slow for its constructor has them in a method ``check_loaded``.
+    """
     if name not in PLACES:
         raise _unknown(name)
     kind: Any = class_named(name)
-    if issubclass(kind, Model):
-        return lambda state: checked(kind(**state))
-    if dataclasses.is_dataclass(kind) and kind.__getstate__ is object.__getstate__:
-        return lambda state: kind(**state)
+    by_fields = dataclasses.is_dataclass(kind) and kind.__getstate__ is object.__getstate__
 
-    def restore(state: dict[str, Any]) -> Any:
-        instance = kind() if hasattr(kind, "get_params") else object.__new__(kind)
-        getattr(instance, "__setstate__", vars(instance).update)(state)
+    def make(state: dict[str, Any]) -> Any:
+        if by_fields:
+            instance = kind(**state)
+        else:
+            instance = kind() if hasattr(kind, "get_params") else object.__new__(kind)
+            getattr(instance, "__setstate__", vars(instance).update)(state)
+        if hasattr(kind, "check_loaded"):
+            instance.check_loaded()
         return instance
 
-    return restore
+    return make
 
 
 def _unknown(name: str) -> Unreadable:
