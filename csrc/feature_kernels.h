@@ -83,6 +83,40 @@ static void FB(subtract_from)(const double *rows, int n_rows, int length, const 
     }
 }
 
+/* A row to each lane. */
+static void FB(enumerate_codes)(fb_lines fields, int n_rows, int n_bits, const double *fixed,
+                                double *out) {
+    for (int first = 0; first < n_rows; first += FB_LANES) {
+        const int count = n_rows - first < FB_LANES ? n_rows - first : FB_LANES;
+        double lanes[FB_MOST_ENUMERATED][FB_LANES] = {{0}};
+        vec terms[1 << FB_MOST_ENUMERATED], peak = vsplat(fixed[0]);
+        for (int r = 0; r < count; r++)
+            for (int k = 0; k < n_bits; k++)
+                lanes[k][r] = fields.values[(first + r) * fields.pitch + k];
+        terms[0] = vsplat(0.0);
+        for (int k = 0; k < n_bits; k++)
+            for (int code = 1 << k; code < 2 << k; code++) {
+                terms[code] = terms[code - (1 << k)] + vload(lanes[k]);
+                peak = vmax(terms[code] + fixed[code], peak);
+            }
+        for (int code = 0; code < 1 << n_bits; code++)
+            terms[code] = vexp(terms[code] + fixed[code] - peak);
+        for (int k = n_bits - 1; k >= 0; k--) {
+            vec total = vsplat(0.0);
+            for (int code = 1 << k; code < 2 << k; code++) {
+                total += terms[code];
+                terms[code - (1 << k)] += terms[code];
+            }
+            vstore(lanes[k], total);
+        }
+        for (int k = 0; k < n_bits; k++) {
+            vstore(lanes[k], vload(lanes[k]) / terms[0]);
+            for (int r = 0; r < count; r++)
+                out[(first + r) * n_bits + k] = lanes[k][r];
+        }
+    }
+}
+
 /* Compilers turn this sum of bit fields into the target's own instruction, where it has one. */
 static int64_t FB(overlap)(const uint64_t *a, const uint64_t *b, int64_t n_words) {
     int64_t total = 0;
@@ -97,5 +131,6 @@ static int64_t FB(overlap)(const uint64_t *a, const uint64_t *b, int64_t n_words
 }
 
 static const fb_feature_kernels FB(feature_kernels) = {
-    FB(multiply), FB(subtract_from), FB(dots), FB(combine), FB(add), FB(scale), FB(overlap),
+    FB(multiply), FB(subtract_from), FB(enumerate_codes), FB(dots),
+    FB(combine),  FB(add),           FB(scale),           FB(overlap),
 };

@@ -4,6 +4,8 @@
 
 #include "tile.h"
 
+#define FB_MOST_ENUMERATED 8
+
 typedef struct {
     double *values;
     int pitch; /* doubles from one line to the next */
@@ -15,6 +17,10 @@ typedef struct {
     /* lines[r] = rows[r] * factors - lines[r], with its squared norm in squares[r]. */
     void (*subtract_from)(const double *rows, int n_rows, int length, const double *factors,
                           double *lines, double *squares);
+    /* A code of up to FB_MOST_ENUMERATED bits scores fixed[code], plus the row's field for each
+     * bit that is set. Writes each row's chance of each bit. */
+    void (*enumerate_codes)(fb_lines fields, int n_rows, int n_bits, const double *fixed,
+                            double *out);
     /* out[k] = lines[k] . v, for lines that follow each other. */
     void (*dots)(const double *lines, int count, int length, const double *v, double *out);
     /* out += factor * sum of weights[k] lines[k], for lines that lie `pitch` apart. */

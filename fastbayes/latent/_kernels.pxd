@@ -2,6 +2,9 @@ from libc.stdint cimport int64_t, uint64_t
 
 
 cdef extern from "latent_features.h" nogil:
+    enum:
+        MOST_ENUMERATED "FB_MOST_ENUMERATED"
+
     ctypedef struct Lines "fb_lines":
         double *values
         int pitch
@@ -11,6 +14,9 @@ cdef extern from "latent_features.h" nogil:
         void subtract_from(
             const double *rows, int n_rows, int length, const double *factors, double *lines,
             double *squares,
+        ) nogil
+        void enumerate_codes(
+            Lines fields, int n_rows, int n_bits, const double *fixed, double *out
         ) nogil
         void dots(const double *lines, int count, int length, const double *v, double *out) nogil
         void combine(

@@ -6,7 +6,7 @@ numbers, so its answer does not depend on the other rows.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, exp, isnan
+from libc.math cimport exp, isnan
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -15,23 +15,23 @@ from fastbayes.chains._control cimport Control
 from fastbayes.core._random cimport Stream, seed
 from fastbayes.core._tile cimport TILE, Tile, padded
 from fastbayes.latent._flips cimport RowState, draw_shift, flip, flip_gain, update_row
-from fastbayes.latent._kernels cimport Lines, feature_kernels
+from fastbayes.latent._kernels cimport MOST_ENUMERATED, Lines, feature_kernels
 from fastbayes.rows._source cimport Rows, Workspace
 
 cdef enum:
-    MOST_ENUMERATED = 8
     DISCARDED_SWEEPS = 4
     WATCHED_SWEEPS = 12
     KEPT_SWEEPS = 160
-    NEGLIGIBLE = 30  # in log probability
 
 
-def memberships(Rows rows, loadings, noise_sd, shares, Control control):
+def memberships(
+    Rows rows, loadings, noise_sd, shares, Control control, int most_sweeps=KEPT_SWEEPS
+):
     """``loadings`` has the offset first, and ``shares`` the features' prior probabilities.
 
-    Cells that are NaN are left out.
+    Cells that are NaN are left out. ``most_sweeps`` is how many a Gibbs average may take.
     """
-    cdef _Coder coder = _Coder(loadings, noise_sd, shares)
+    cdef _Coder coder = _Coder(loadings, noise_sd, shares, most_sweeps)
     cdef Workspace space = Workspace(rows.width, 0)
     result = np.zeros((rows.count, len(shares)))
     cdef double[:, ::1] out = result
@@ -49,12 +49,14 @@ def memberships(Rows rows, loadings, noise_sd, shares, Control control):
 
 cdef class _Coder:
     cdef RowState _row
+    cdef int _most_sweeps
     cdef const double[:, ::1] _by_column, _gram, _linear
     cdef const double[::1] _variances, _means
     cdef double[:, ::1] _fields, _own_gram, _lines
     cdef double[1 << MOST_ENUMERATED] _whole_scores, _own_scores
 
-    def __init__(self, loadings, noise_sd, shares):
+    def __init__(self, loadings, noise_sd, shares, int most_sweeps):
+        self._most_sweeps = most_sweeps
         cdef int size = len(loadings), pitch = padded(size)
         whitened = np.zeros((pitch, len(noise_sd)))
         whitened[:size] = loadings / noise_sd
@@ -77,25 +79,30 @@ cdef class _Coder:
     cdef void code(self, Tile *tile, double *out) noexcept nogil:
         cdef RowState *row = &self._row
         cdef bint is_whole
-        cdef int at
+        cdef int at, n_features = row.size - 1
         row.kernels.multiply(
             Lines(tile.rows, tile.stride), Lines(<double *>&self._by_column[0, 0], row.pitch),
             self._by_column.shape[0], row.pitch, Lines(&self._fields[0, 0], row.pitch),
         )
+        if n_features <= MOST_ENUMERATED:
+            row.kernels.enumerate_codes(
+                Lines(&self._fields[0, 1], row.pitch), tile.count, n_features, self._whole_scores,
+                out,
+            )
         for at in range(tile.count):
             row.fields, row.gram = &self._fields[at, 0], <double *>&self._gram[0, 0]
             is_whole = not isnan(row.fields[0])
             if not is_whole:
                 self._leave_out_holes(tile.rows + at * tile.stride)
-            if row.size - 1 > MOST_ENUMERATED:
+            if n_features > MOST_ENUMERATED:
                 self._start_near_linear()
-                _average(row, out)
-            elif is_whole:
-                _enumerate(row, self._whole_scores, out)
-            else:
+                _average(row, self._most_sweeps, out)
+            elif not is_whole:
                 _score_codes(row, self._own_scores)
-                _enumerate(row, self._own_scores, out)
-            out += row.size - 1
+                row.kernels.enumerate_codes(
+                    Lines(row.fields + 1, row.pitch), 1, n_features, self._own_scores, out
+                )
+            out += n_features
 
     cdef void _leave_out_holes(self, const double *cells) noexcept nogil:
         cdef RowState *row = &self._row
@@ -143,31 +150,7 @@ cdef void _score_codes(const RowState *row, double *scores) noexcept nogil:
             scores[(1 << (k - 1)) + code] += scores[code]
 
 
-cdef void _enumerate(const RowState *row, const double *fixed, double *out) noexcept nogil:
-    cdef double[1 << MOST_ENUMERATED] scores
-    cdef int[1 << MOST_ENUMERATED] likely
-    cdef double peak = -INFINITY, total = 0.0, weight
-    cdef int k, at, code, n_likely = 0, n_features = row.size - 1
-    scores[0] = 0.0
-    for k in range(n_features):
-        for code in range(1 << k):
-            scores[(1 << k) + code] = scores[code] + row.fields[k + 1]
-    for code in range(1 << n_features):
-        scores[code] += fixed[code]
-        peak = max(peak, scores[code])
-    for code in range(1 << n_features):
-        likely[n_likely] = code
-        n_likely += scores[code] - peak > -NEGLIGIBLE
-    for at in range(n_likely):
-        weight = exp(scores[likely[at]] - peak)
-        total += weight
-        for k in range(n_features):
-            out[k] += weight * ((likely[at] >> k) & 1)
-    for k in range(n_features):
-        out[k] /= total
-
-
-cdef void _average(RowState *state, double *out) noexcept nogil:
+cdef void _average(RowState *state, int most_sweeps, double *out) noexcept nogil:
     """A row that does not move while it is watched needs no further sweeps."""
     cdef double gain, change
     cdef int k, n_sweeps = 0
@@ -177,7 +160,7 @@ cdef void _average(RowState *state, double *out) noexcept nogil:
     for _ in range(DISCARDED_SWEEPS):
         draw_shift(state, &stream)
         update_row(state, &stream, 0, 1.0)
-    while n_sweeps < (KEPT_SWEEPS if moved else WATCHED_SWEEPS):
+    while n_sweeps < most_sweeps and (moved or n_sweeps < WATCHED_SWEEPS):
         draw_shift(state, &stream)
         moved |= update_row(state, &stream, 0, 1.0)
         n_sweeps += 1

@@ -86,7 +86,7 @@ class FeatureChain(SearchingChain[Floats]):
             loadings, noise_sd = previous.estimate()
             shares = previous.allocation.shared_rows()[0, 1:] / (previous.allocation.n_rows + 1)
             rows = Rows(tuple(table.T[: len(resolution)]))
-            features = memberships(rows, loadings, noise_sd, shares, control) > 0.5
+            features = memberships(rows, loadings, noise_sd, shares, control, most_sweeps=1) > 0.5
             if len(missing):
                 expected = loadings[0] + features @ loadings[1:]
                 filled[*missing.T] = expected[*missing.T]

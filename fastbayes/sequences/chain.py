@@ -1,6 +1,8 @@
 """One chain of a hidden Markov model: a search on growing stretches, then exact sweeps."""
 
-from dataclasses import dataclass, replace
+import threading
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,7 @@ STRETCH = 128
 EAGER_SHARE = 0.4
 EAGER_CONCENTRATION = 3.0
 SEARCH_EFFORT = 1e11
+SHORT_SWEEP = 6e5
 ANCHORS = 2048
 KEPT_BYTES = 1 << 26
 
@@ -35,6 +38,7 @@ class Problem:
     max_states: int
     concentration: float | None
     stickiness: float | None
+    turn: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def is_fixed(self) -> bool:
@@ -71,7 +75,10 @@ class MarkovChain(SearchingChain[bytearray]):
 
     def warm_up(self, control: Control) -> None:
         self.control = control
-        state = self._search(control)
+        # On short data the search is mostly Python, and chains would only fight over the GIL.
+        is_short = sweep_cost(self.kernel, self.problem.data.rows.count, 4) < SHORT_SWEEP
+        with self.problem.turn if is_short else nullcontext():
+            state = self._search(control)
         if state is None or control.cancelled:
             return
         self._start(state, self._slots_for(state.size))

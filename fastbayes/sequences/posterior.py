@@ -13,7 +13,7 @@ from ..rows.table import Floats
 from ._decoding import Decoder, simulate_path
 from ._markov import Sequences
 
-COMPARED_DRAWS = 32
+COMPARED_STEPS = 1 << 17  # over all draws
 NEGLIGIBLE_ERROR = 0.005  # the root mean square of a state probability
 
 
@@ -66,7 +66,7 @@ class ParameterDraws:
         and explains it as well as they do."""
         if len(draws) < 2:
             return False
-        size, some = self.columns.shape[1], draws[:COMPARED_DRAWS]
+        size, some = self.columns.shape[1], draws[: max(COMPARED_STEPS // data.rows.count, 2)]
         own = self.smoothed(model, data, size)
         # The product of two independent errors leaves out the draws' own noise.
         even, odd = (half.smoothed(model, data, size) - own for half in (some[::2], some[1::2]))
