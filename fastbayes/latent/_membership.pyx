@@ -31,13 +31,15 @@ def memberships(
 
     Cells that are NaN are left out. ``most_sweeps`` is how many a Gibbs average may take.
     """
+    if (noise_sd.shape, shares.ndim, loadings.shape) != (
+        (rows.width,), 1, (shares.size + 1, rows.width)
+    ):
+        raise ValueError("The loadings do not fit the rows and the shares.")
     cdef _Coder coder = _Coder(loadings, noise_sd, shares, most_sweeps)
     cdef Workspace space = Workspace(rows.width, 0)
     result = np.zeros((rows.count, len(shares)))
     cdef double[:, ::1] out = result
     cdef Py_ssize_t first = 0
-    if rows.width != len(noise_sd) or len(loadings) != len(shares) + 1:
-        raise ValueError("The loadings do not fit the rows and the shares.")
     while first < rows.count and out.shape[1] and not control.is_cancelled():
         with nogil:
             rows.load(&space.tile, first, rows.count)

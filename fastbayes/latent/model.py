@@ -16,7 +16,8 @@ from ..chains.settings import check_count, check_positive
 from ..chains.thinning import frequencies
 from ..core.seeding import RandomState
 from ..rows.profile import profile_columns
-from ..rows.table import Floats
+from ..rows.scaling import Scaling
+from ..rows.table import Floats, Table
 from ..rows.validation import read_table
 from ._allocation import padded_table
 from ._membership import memberships
@@ -26,6 +27,7 @@ from .prior import FeaturePrior
 from .summary import oriented
 
 MOST_FEATURES = 4096
+FARTHEST = 1e7
 LARGEST_CODE = 1e100
 
 
@@ -129,6 +131,7 @@ class LatentFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             # A few dependent columns repeat their noise; this many are patterns without any.
             profile = profile_columns(table, drop_dependent=False)
         scaling, rows = profile.scaling, profile.scaling.rows(table)
+        _refuse_wild_values(table, scaling)
         if profile.originals is not None:
             rows = rows.take(profile.originals)
         prior = FeaturePrior(self.alpha, int(self.max_components))
@@ -235,3 +238,13 @@ class LatentFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+
+def _refuse_wild_values(table: Table, scaling: Scaling) -> None:
+    """The noise is a difference of sums of squares, which such a value would round away."""
+    reach = np.abs([table.low[scaling.kept], table.high[scaling.kept]] - scaling.centre).max(axis=0)
+    for j in scaling.kept[reach / FARTHEST > scaling.scale]:
+        raise ValueError(
+            f"Column {table.names[j]!r} holds a value more than {FARTHEST:g} times its spread from "
+            "the rest. Correct that cell, or set it to NaN."
+        )
