@@ -126,6 +126,7 @@ class LatentFeatureModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         if (self.alpha or 0) > MOST_FEATURES:
             raise ValueError(f"alpha is limited to {MOST_FEATURES}; got {self.alpha!r}.")
         table = read_table(self, X, reset=True).numeric()
+        table.refuse_empty_columns()
         profile = profile_columns(table)
         if np.count_nonzero(profile.scaling.slopes.any(axis=0)) > len(profile.scaling.kept):
             # A few dependent columns repeat their noise; this many are patterns without any.

@@ -56,7 +56,17 @@ class IndianBuffet:
             raise ValueError(f"alpha is limited to {MOST_FEATURES:,}; got {self.alpha!r}.")
 
     def sample(self, n: int, *, random_state: RandomState = None) -> NDArray[np.bool_]:
-        """Draw a boolean matrix of ``n`` rows, with its features in order of appearance."""
+        """Draw a boolean matrix of ``n`` rows, with its features in order of appearance.
+
+        Parameters
+        ----------
+        n : int
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        ndarray of shape (n, n_features)
+        """
         _, n = sample_shape("n", n, None)
         if n * self.expected_features(n) > MOST_VALUES:
             raise ValueError(

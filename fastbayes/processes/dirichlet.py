@@ -52,7 +52,18 @@ class RandomMeasure:
     base: Any
 
     def sample(self, n: int, *, random_state: RandomState = None) -> NDArray[Any]:
-        """Draw ``n`` independent values."""
+        """Draw ``n`` independent values.
+
+        Parameters
+        ----------
+        n : int
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        ndarray
+            With the values along the first axis.
+        """
         _, length = sample_shape("n", n, None)
         # The first two keys of the same seed may have drawn this measure.
         key, seed = stream_keys(random_state, 4)[2:]
@@ -131,6 +142,16 @@ class DirichletProcess:
         Atoms are broken off until less than ``tolerance`` of the unobserved weight is left, or
         there are ``max_atoms`` new ones. What is left is the measure's ``rest``: countless tiny
         atoms, for which their expectation, the base, stands in.
+
+        Parameters
+        ----------
+        tolerance : float, default=1e-12
+        max_atoms : int, default=100_000
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        RandomMeasure
         """
         check_positive("tolerance", tolerance, optional=False)
         check_count("max_atoms", max_atoms, optional=False)
@@ -186,7 +207,17 @@ class DirichletProcess:
     def cdf_interval(
         self, x: ArrayLike, level: float = 0.95
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Return the exact pointwise, equal-tailed interval of the distribution function."""
+        """Return the exact pointwise, equal-tailed interval of the distribution function.
+
+        Parameters
+        ----------
+        x : array
+        level : float, default=0.95
+
+        Returns
+        -------
+        low, high : ndarray
+        """
         from scipy.special import betaincinv
 
         check_level(level)

@@ -50,7 +50,16 @@ class ChineseRestaurant:
     ) -> NDArray[np.int32]:
         """Seat ``n`` customers, and return their tables, numbered from 0 as they open.
 
-        The shape is ``(n,)``, or ``(size, n)`` for ``size`` independent seatings.
+        Parameters
+        ----------
+        n : int
+        size : int, optional
+            How many independent seatings to draw.
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        ndarray of shape (n,) or (size, n)
         """
         labels = np.empty(sample_shape("n", n, size), np.int32)
         _loops.seat(labels, self.alpha, self.discount, stream_keys(random_state, 1)[0])

@@ -50,7 +50,16 @@ class StickBreaking:
     ) -> NDArray[np.float64]:
         """Draw the first ``n_sticks`` weights. What they lack of 1 belongs to the later ones.
 
-        The shape is ``(n_sticks,)``, or ``(size, n_sticks)`` for ``size`` independent draws.
+        Parameters
+        ----------
+        n_sticks : int
+        size : int, optional
+            How many independent sets of weights to draw.
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        ndarray of shape (n_sticks,) or (size, n_sticks)
         """
         weights = np.zeros(sample_shape("n_sticks", n_sticks, size))
         key = stream_keys(random_state, 1)[0]
@@ -69,6 +78,15 @@ class StickBreaking:
 
         With that many, ``n`` observations all fall on the kept sticks with probability at least
         ``1 - error``, so truncating moves their law by at most ``error`` in total variation.
+
+        Parameters
+        ----------
+        error : float
+        n : int, default=1
+
+        Returns
+        -------
+        int
         """
         check_positive("error", error, optional=False)
         check_count("n", n, optional=False)

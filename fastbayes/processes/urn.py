@@ -52,7 +52,15 @@ class PolyaUrn:
     def from_counts(cls, counts: ArrayLike, reinforcement: float = 1.0) -> "PolyaUrn":
         """Return the classic urn, which starts with ``counts[c]`` balls of colour ``c``.
 
-        A drawn ball goes back with ``reinforcement`` more of its colour.
+        Parameters
+        ----------
+        counts : array of shape (n_colours,)
+        reinforcement : float, default=1.0
+            A drawn ball goes back with this many more of its colour.
+
+        Returns
+        -------
+        PolyaUrn
         """
         from scipy import stats
 
@@ -71,7 +79,16 @@ class PolyaUrn:
     ) -> NDArray[Any]:
         """Draw ``n`` values from a fresh urn, or from each of ``size`` fresh urns.
 
-        The shape is ``(n,)`` or ``(size, n)``, followed by the shape of one value.
+        Parameters
+        ----------
+        n : int
+        size : int, optional
+        random_state : int, Generator or RandomState, optional
+
+        Returns
+        -------
+        ndarray
+            Of shape (n,) or (size, n), followed by the shape of one value.
         """
         keys, tables = stream_keys(random_state, 2), np.empty(sample_shape("n", n, size), np.int32)
         _loops.seat(tables, self.alpha, self.discount, keys[0])

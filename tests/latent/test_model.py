@@ -158,6 +158,7 @@ def test_reaching_the_limit_warns():
         (lambda model: fit(X, max_components=10**6), "max_components"),
         (lambda model: fit(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]})), "'b'"),
         (lambda model: fit(np.vstack([X, np.full(36, 1e38)])), "Column 0 .* its spread"),
+        (lambda model: fit([[1.0, np.nan], [2.0, np.nan]]), "Column 1 holds only missing"),
         (lambda model: model.inverse_transform(np.ones((2, 3))), "4 components"),
         (lambda model: model.components_interval(90), "level"),
     ],

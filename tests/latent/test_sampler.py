@@ -74,8 +74,8 @@ def test_moves_keep_the_enumerated_posterior(moves):
 
 
 def test_settled_rows_keep_the_enumerated_posterior():
-    """With so loose a bound on a rare flip, about half of the rows count as settled."""
-    assert worst_z(sampled(ROWS, 20_000, log_rare=-0.5), exact(PRIOR)) < 4.5
+    """The bound on a rare flip is loosened, so that rows of so vague a table count as settled."""
+    assert worst_z(sampled(ROWS, 50_000, log_rare=-1.2), exact(PRIOR)) < 4.5
 
 
 @pytest.mark.slow
