@@ -12,6 +12,7 @@ from ..rows.table import Floats
 
 FITTED_ROWS = 2000
 MOST_STEPS = 40
+SLAB = 200_000  # multiply-adds
 
 
 def unmixed(
@@ -22,14 +23,22 @@ def unmixed(
     signal = (axes * np.sqrt(variances.clip(0))).T @ (loadings / noise_sd)
     _, strengths, basis = np.linalg.svd(signal, full_matrices=False)
     # Weaker directions are lost in the noise, whose variance is 1.
-    scores = table[:, : len(noise_sd)] @ (basis[strengths**2 > 0.5] / noise_sd).T
+    scores = _products(table[:, : len(noise_sd)], basis[strengths**2 > 0.5] / noise_sd)
     scores -= scores.mean(axis=0)
     sample = scores[:: max(1, len(scores) // FITTED_ROWS)]
     variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
     sphering = axes / np.sqrt(variances.clip(0.1))
-    sources = scores @ (sphering @ _rotation(sample @ sphering, rng))
+    sources = _products(scores, (sphering @ _rotation(sample @ sphering, rng)).T)
     # A standardised two-valued variable has its midpoint at half its skewness.
     return sources > np.mean(sources * sources * sources, axis=0) / 2
+
+
+def _products(rows: Floats, lines: Floats) -> Floats:
+    """In slabs too small for BLAS to wake its threads, which would spin on the chains' cores."""
+    result, step = np.empty((len(rows), len(lines))), max(64, SLAB // max(lines.size, 1))
+    for first in range(0, len(rows), step):
+        np.matmul(rows[first : first + step], lines.T, out=result[first : first + step])
+    return result
 
 
 def _rotation(sphered: Floats, rng: np.random.Generator) -> Floats:

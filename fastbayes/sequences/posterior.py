@@ -70,7 +70,7 @@ class ParameterDraws:
         own = self.smoothed(model, data, size)
         # The product of two independent errors leaves out the draws' own noise.
         even, odd = (half.smoothed(model, data, size) - own for half in (some[::2], some[1::2]))
-        if np.vdot(even, odd) > 2 * NEGLIGIBLE_ERROR**2 * len(own):
+        if np.sum(even * odd) > 2 * NEGLIGIBLE_ERROR**2 * len(own):
             return False
         worst = some[:8]._decoder(model, data).filter()[0].min()
         return bool(self.log_likelihood(model, data) >= worst)
