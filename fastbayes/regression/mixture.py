@@ -44,7 +44,8 @@ Terms = tuple[Floats, Floats, NDArray[np.intp]]
 
 N_CHAINS = 4
 MOST_DRAWS = 6400
-MOST_AVERAGED = 64
+MOST_AVERAGED = 64  # draws
+LARGE_AVERAGED = 24  # for many rows, whose draws differ little
 MOST_TERMS = 1500
 N_PROBES = 256
 MOST_DISAGREEMENT = 0.1  # of the predictive standard deviation
@@ -141,7 +142,8 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def _sample(self, plan: Plan, settings: RunSettings, table: Table) -> None:
-        n_chains = settings.n_chains or (N_CHAINS if plan.rows.count <= MOST_COLLAPSED_ROWS else 2)
+        is_small = plan.rows.count <= MOST_COLLAPSED_ROWS
+        n_chains = settings.n_chains or (N_CHAINS if is_small else 2)
         team_size = max(1, settings.n_threads // n_chains)
         keys = stream_keys(self.random_state, n_chains)
         chains = [MixtureChain(plan, key, team_size) for key in keys]
@@ -168,11 +170,11 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         )
         self.converged_ = converged()
         self.n_components_ = float(np.mean([chain.trace["n_components"] for chain in chains]))
-        each = max(int(min(MOST_AVERAGED, MOST_TERMS / self.n_components_)) // n_chains, 4)
-        self._terms = _terms(chains, each)
+        most = min(MOST_AVERAGED if is_small else LARGE_AVERAGED, MOST_TERMS / self.n_components_)
+        self._terms = _terms(chains, max(int(most) // n_chains, 4))
 
     def _conditional(self, X: Any, tail: float) -> Floats:
-        check_is_fitted(self)
+        check_is_fitted(self, "converged_")
         return self._summarise(read_table(self, X, reset=False).dense(), self._terms, tail)
 
     def _summarise(self, table: Table, terms: Terms, tail: float) -> Floats:

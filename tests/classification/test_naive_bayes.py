@@ -86,6 +86,21 @@ def test_batches_and_weights_add_up(name, seed):
     assert_allclose(batched.log_evidence().value, whole.log_evidence().value)
 
 
+def test_each_column_gets_its_likeliest_strength():
+    rng, y = np.random.default_rng(0), np.arange(600) % 6
+    X = rng.random((600, 4)) < 0.5 + np.outer(y - 2.5, [0, 0.03, 0.1, 0.2])
+    expected = oracle.dirichlet_marginal(np.bincount(y), np.ones(6))
+    for column in X.T:
+        counts = np.array([np.bincount(column[y == k], minlength=2) for k in range(6)])
+        shares, steps = (counts.sum(axis=0) + 0.5) / 601, np.linspace(-6, 6, 49)
+        heights = [
+            sum(oracle.dirichlet_marginal(own, 2 * np.exp(step) * shares) for own in counts)
+            for step in steps
+        ]
+        expected += heights[np.argmax(heights + stats.norm(0, 1.5).logpdf(steps))]
+    assert_allclose(fb.NaiveBayes("bernoulli").fit(X, y).log_evidence().value, expected)
+
+
 def test_a_frame_with_holes_in_batches(penguins, tmp_path):
     frame, species = penguins
     whole, batched = fb.NaiveBayes().fit(frame, species), fb.NaiveBayes()

@@ -95,6 +95,14 @@ def test_a_missing_cell_is_integrated_out(family):
     )
 
 
+def test_imputed_means_from_few_draws_are_close_to_those_from_all(monkeypatch):
+    _, X = tables.gappy_mix(4000, 3, 4)
+    model, holes = fit(X), np.isnan(X)
+    few, spread = model.impute(X), model.impute(X, n_draws=8).std(axis=0, ddof=1)
+    monkeypatch.setattr("fastbayes.mixture.posterior.IMPUTATION_ERROR", 1e-6)
+    assert 0 < np.linalg.norm(few - model.impute(X)) < 0.05 * np.linalg.norm(spread[holes])
+
+
 def test_penguins_with_their_holes(penguins):
     model = fb.DirichletProcessMixture(random_state=0).fit(penguins[MEASUREMENTS])
     assert len(model.labels_) == 344

@@ -24,6 +24,11 @@ def results():
         found.append(records.log_marginals(case.kernel, stats, drawn))
         for lines, predictive in [(drawn, False), (records.predictives(case.kernel, stats), True)]:
             found.append(records.scores(case.kernel, case.rows, lines, predictive))
+        if case.kernel.collapsible:
+            found.append(records.member_scores(case.kernel, case.rows))
+            found.append(
+                records.scores(case.kernel, case.rows, records.seats(case.kernel, stats), True)
+            )
     kernel, rng = CASES["wishart"](45, 19, 1).kernel, np.random.default_rng(0)
     x = np.where(rng.random((45, 19)) < 0.2, np.nan, rng.normal(size=(45, 19))).astype(np.float32)
     prior = records.predictives(kernel, np.zeros((3, kernel.stats_size)))
