@@ -103,6 +103,18 @@ def drop_in():
         yield Row(f"5,000 steps, {label}", "emcee", *times)
 
 
+def drop_in_on_data():
+    """Here the density is the cost, and the drop-in shares a numba one between the cores."""
+    import emcee
+
+    for n_rows, n_steps in (100, 2000), (10_000, 300), (1_000_000, 40):
+        problem, times = workloads.diamonds(n_rows).compiled(), []
+        for library in dropin, emcee:
+            run_ensemble(library, problem, 1)
+            times.append(best_time(partial(run_ensemble, library, problem, n_steps), 2))
+        yield Row(f"numba regression, {n_rows:,} rows", "emcee", *times)
+
+
 def drop_in_moves():
     import emcee
 
@@ -133,10 +145,10 @@ def calibration():
 
 
 def rows(n_rows):
-    """Default calls. A peer's density is timed by itself, and its run uses sufficient statistics.
+    """A default call. emcee starts from our draws, and nutpie learns the correlations.
 
-    That leaves out the peers' overhead, and saves them hours at a million rows. emcee starts from
-    our draws, so it needs no warm-up, and nutpie learns the correlations.
+    At a million rows the peers run on sufficient statistics, and are charged only what their
+    number of calls to the real density would cost.
     """
     import emcee
 
@@ -150,24 +162,30 @@ def rows(n_rows):
     )
     factor, calls = np.linalg.qr(np.column_stack(args), mode="r"), []
 
-    def quickly(x):
+    def summarised(x):
         calls.append(None)
         value, gradient = workloads.regression_with_gradient(x, factor[:, :-1], factor[:, -1])
         gradient[-1] -= n_rows - len(factor)
         return value - (n_rows - len(factor)) * x[-1], gradient
 
-    def rate(chains, function):
-        cost = best_time(lambda: [function(start, *args) for _ in range(10)]) / 10
-        return ess_bulk(chains).min() / (len(calls) * cost)
+    def run_emcee(density):
+        sampler = emcee.EnsembleSampler(32, len(start), density)
+        sampler.random_state = np.random.RandomState(0).get_state()
+        seconds, _ = timed(lambda: sampler.run_mcmc(draws.array[0, ::30][:32], 2000))
+        return seconds, sampler.get_chain().swapaxes(0, 1)
 
-    sampler = emcee.EnsembleSampler(32, len(start), lambda x: quickly(x)[0])
-    sampler.random_state = np.random.RandomState(0).get_state()
-    sampler.run_mcmc(draws.array[0, ::30][:32], 2000)
-    chains = sampler.get_chain().swapaxes(0, 1)
-    yield Row(case, "emcee", ours, rate(chains, problem.log_density), "ESS/s", note)
-    calls.clear()
-    chains = run_nutpie(quickly, start, 1000, low_rank_modified_mass_matrix=True)[1]
-    yield Row(case, "nutpie", ours, rate(chains, workloads.regression_with_gradient), "ESS/s")
+    nuts = partial(run_nutpie, start=start, n_draws=1000, low_rank_modified_mass_matrix=True)
+    for peer, run, function, stand_in in [
+        ("emcee", run_emcee, problem.log_density, lambda x: summarised(x)[0]),
+        ("nutpie", nuts, workloads.regression_with_gradient, summarised),
+    ]:
+        if n_rows < 1_000_000:
+            seconds, chains = run(lambda x, function=function: function(x, *args))
+        else:
+            calls.clear()
+            chains = run(stand_in)[1]
+            seconds = len(calls) * best_time(partial(function, start, *args), 20)
+        yield Row(case, peer, ours, ess_bulk(chains).min() / seconds, "ESS/s", note)
 
 
 def whole_script():
@@ -288,6 +306,7 @@ def drop_in_calls(n_draws):
 def wide():
     yield from whole_script()
     yield from gibbs()
+    yield from drop_in_on_data()
     for case in rows, draws_methods, drop_in_calls:
         for size in 100, 10_000, 1_000_000:
             yield from case(size)

@@ -49,7 +49,7 @@ class Mode:
         return np.linalg.norm((points - self.point) @ np.linalg.inv(self.factor.T), axis=-1)
 
     def images(self) -> Iterator[Floats]:
-        """Yield the point with all signs changed, or one of its clearest, or two of those swapped."""
+        """Yield the point negated, with a clear coordinate negated, or with two of them swapped."""
         clarity = np.abs(self.point) / np.linalg.norm(self.factor, axis=1)
         clearest = np.argsort(-clarity, kind="stable")[:MOST_MIRRORED]
         yield -self.point

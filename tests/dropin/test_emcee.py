@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from fastbayes.dropin import emcee
+from fastbayes.dropin.emcee import stepping
 from fastbayes.dropin.emcee import moves
 from tests.sampling.targets import Skewed, assert_mean, standard_normal
 
@@ -161,6 +162,30 @@ def test_every_way_of_calling_gives_one_chain():
             chain_of(with_blobs, pool=pool),
         ]:
             np.testing.assert_array_equal(other, chain)
+
+
+def test_threads_change_neither_the_chain_nor_an_error(monkeypatch):
+    numba = pytest.importorskip("numba")
+    teams, team = [], stepping.Team
+    monkeypatch.setattr(stepping, "SLOW_STEP_SECONDS", -1)
+    monkeypatch.setattr(stepping, "Team", lambda size: teams.append(size) or team(size))
+
+    @numba.njit
+    def density(x):
+        if x[0] > 3.5:
+            raise LookupError("too far")
+        return -(x**2).sum() / 2
+
+    def run(threads):
+        sampler = sampler_of(density, threads=threads)
+        with pytest.raises(LookupError, match="too far") as caught:
+            sampler.run_mcmc(START / 2, 100_000)
+        return sampler.get_chain(), caught.value.point
+
+    alone = run(1)
+    assert not teams
+    np.testing.assert_equal(run(2), alone)
+    assert set(teams) == {2}
 
 
 def test_numba_with_keywords_stays_compiled():

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...chains.arrays import real_array
 from ...chains.diagnostics import Floats
-from ...chains.settings import MOST_DRAWS, check_count
+from ...chains.settings import MOST_DRAWS, check_count, thread_count
 from ...sampling._density import Density, VectorizedDensity
 from .backends.memory import Backend, Steps
 from .model import BoundFunction, Model, name_map, packed, split_results
@@ -47,7 +47,8 @@ class EnsembleSampler(Readable):
     parameter_names : list of str, or dict of name to index or indices, optional
         ``log_prob_fn`` then takes a dict.
     threads : int, optional
-        Ignored, as in emcee.
+        For a slow ``numba.njit`` function without blobs. None is every core, unless the function
+        writes to an argument. The chain is the same with any number.
 
     Notes
     -----
@@ -83,6 +84,8 @@ class EnsembleSampler(Readable):
         check_count("nwalkers", nwalkers, optional=False, high=MOST_WALKERS)
         check_count("ndim", ndim, optional=False, high=MOST_WALKERS)
         self.nwalkers, self.ndim, self.pool = int(nwalkers), int(ndim), pool
+        check_count("threads", threads)
+        self._threads = threads
         self.vectorize, self.blobs_dtype = vectorize, blobs_dtype
         self.log_prob_fn = BoundFunction(log_prob_fn, () if args is None else args, kwargs or {})
         if moves is None:
@@ -289,7 +292,9 @@ class EnsembleSampler(Readable):
             source = BlobLog(self._evaluate, state, self.blobs_dtype)
         else:
             source = self.log_prob_fn.density(self.ndim, self.vectorize)
-        return CompiledStepper(source, self._schedule, state, self._random)
+        # Nothing shows whether a C function is safe in threads.
+        n_threads = thread_count(self._threads) if hasattr(self.log_prob_fn.f, "py_func") else 1
+        return CompiledStepper(source, self._schedule, state, self._random, n_threads)
 
     def get_value(self, name: str, flat: bool = False, thin: int = 1, discard: int = 0) -> Any:
         """Return the backend's "chain", "log_prob" or "blobs"."""

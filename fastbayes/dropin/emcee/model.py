@@ -70,7 +70,9 @@ def split_results(results: Iterable[Any]) -> tuple[Floats, list[Any]]:
     """Return the log probabilities, and each result's tuple of blobs or None."""
     values, blobs = [], []
     for result in results:
-        is_sequence = isinstance(result, SEQUENCES) and getattr(result, "ndim", True) and len(result)
+        is_sequence = (
+            isinstance(result, SEQUENCES) and getattr(result, "ndim", True) and len(result)
+        )
         values.append(as_number(result[0] if is_sequence else result))
         blobs.append((is_sequence and tuple(result[1:])) or None)
     return np.array(values), blobs

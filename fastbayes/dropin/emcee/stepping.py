@@ -4,6 +4,7 @@ Each step takes one number from the sampler's generator, which picks its move an
 stream. So a chain does not depend on how its steps are batched, and a stored run resumes exactly.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ from numpy.typing import NDArray
 
 from ...chains.arrays import real_array
 from ...chains.diagnostics import Floats
+from ...core._team import Team
 from ...sampling._density import Density, VectorizedDensity
+from ...sampling._shared import Shared
 from ...sampling._walkers import Kernel, Walkers
 from .backends.memory import Steps
 from .model import Model, packed
@@ -21,6 +24,8 @@ from .state import State
 
 Room = tuple[Floats, Floats]
 Save = Callable[[Steps], None]
+
+SLOW_STEP_SECONDS = 5e-4  # well above the cost of waking a thread for each group of walkers
 
 
 class Schedule:
@@ -78,6 +83,28 @@ class BlobLog:
         return table[rows]
 
 
+class Threads:
+    """Shares out a compiled density's calls once steps prove slow. That never changes a chain."""
+
+    def __init__(self, density: Density, n_threads: int, points: Floats) -> None:
+        self.shared = Shared(density) if density.compiled else None
+        self.density, self.points = self.shared or density, points
+        self.n_threads, self.is_slow = n_threads, False
+
+    def run(self, take_steps: Callable[[], None], n_steps: int) -> None:
+        if self.shared is None or self.n_threads == 1:
+            take_steps()
+        elif self.is_slow:
+            with Team(min(self.n_threads, len(self.points))) as self.shared.team:
+                take_steps()
+        else:
+            before = time.thread_time()
+            take_steps()
+            self.is_slow = time.thread_time() - before > n_steps * SLOW_STEP_SECONDS
+            if self.is_slow and not self.shared.density.suits_threads(self.points):
+                self.n_threads = 1
+
+
 class CompiledStepper:
     def __init__(
         self,
@@ -85,13 +112,15 @@ class CompiledStepper:
         schedule: Schedule,
         state: State,
         random: np.random.RandomState,
+        n_threads: int,
     ) -> None:
         self.schedule, self.random = schedule, random
         self.state: Any = random.get_state()
         self.log = source if isinstance(source, BlobLog) else None
         if isinstance(source, BlobLog):
             source = VectorizedDensity(source, state.coords.shape[1])
-        self.walkers = Walkers(source, state.coords, state.log_prob, [0])
+        self.threads = Threads(source, n_threads, state.coords)
+        self.walkers = Walkers(self.threads.density, state.coords, state.log_prob, [0])
         self.kernel = Kernel([move._compiled(self.walkers) for move in schedule.moves], [0])
 
     def advance(self, room: Room, thin_by: int, save: Save) -> None:
@@ -103,7 +132,7 @@ class CompiledStepper:
         kernel.n_accepted[:] = 0
         before = [move.n_steps for move in kernel.moves]
         try:
-            kernel.run(chain, log_prob, thin_by, origins)
+            self.threads.run(lambda: kernel.run(chain, log_prob, thin_by, origins), len(uniforms))
         finally:
             for move, compiled, n_steps in zip(
                 self.schedule.moves, kernel.moves, before, strict=True
