@@ -33,7 +33,7 @@ def statistics(Kernel kernel, Rows rows, labels=None, int count=1, weights=None)
     """
     cdef const double[::1] repeats = None
     if weights is not None:
-        repeats = np.ascontiguousarray(np.broadcast_to(weights, rows.count), dtype=float)
+        repeats = np.require(np.broadcast_to(weights, rows.count), float, ["C", "A"])
     cdef const int32_t[::1] given = _labels(
         np.zeros(TILE) if labels is None else labels, TILE if labels is None else rows.count, count
     )

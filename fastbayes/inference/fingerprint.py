@@ -124,7 +124,7 @@ def _digests(table: Any) -> list[int]:
     totals = np.zeros(cells.shape[1], np.uint64)
     step = max(1, BLOCK_CELLS // max(1, cells.shape[1]))
     for start in range(0, len(cells) if cells.size else 0, step):
-        add_scrambled(np.ascontiguousarray(cells[start : start + step], np.float64), totals)
+        add_scrambled(np.require(cells[start : start + step], np.float64, ["C", "A"]), totals)
     return totals.tolist()
 
 

@@ -1,5 +1,6 @@
 """A user's data as named columns, checked and still in the user's own memory."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -56,10 +57,12 @@ class Table:
 
     @classmethod
     def from_sparse(cls, matrix: Any, **per_row: Any) -> "Table":
-        """Take a SciPy sparse matrix of float64."""
-        matrix = matrix.tocsr()
+        """Take a SciPy sparse matrix of real numbers."""
+        matrix = copy.copy(matrix.tocsr())
+        # The matrix's own astype would first sort the user's arrays in place.
+        matrix.data = np.require(matrix.data, np.float64, ["C", "A"])
         d, starts = matrix.shape[1], matrix.indptr.astype(matrix.indices.dtype, copy=False)
-        found = survey(starts, matrix.indices, np.require(matrix.data, requirements=["A"]), d)
+        found = survey(starts, matrix.indices, matrix.data, d)
         if found is None:
             matrix = matrix.copy()
             matrix.has_canonical_format = matrix.has_sorted_indices = False

@@ -28,7 +28,7 @@ def read_table(estimator: Any, X: Any, *, reset: bool, **per_row: Any) -> Table:
     match_columns(estimator, array, range(array.shape[1]), reset)
     if isinstance(array, np.ndarray):
         return table_of_cells(array, **per_row)
-    return Table.from_sparse(array.astype(np.float64, copy=False), **per_row)
+    return Table.from_sparse(array, **per_row)
 
 
 def read_target(y: Any, n_rows: int, name: str = "y") -> NDArray[Any]:

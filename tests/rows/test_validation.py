@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from fastbayes.rows import cells
@@ -48,6 +49,12 @@ def test_columns_that_changed_places_are_refused(names):
         read_table(estimator, frame[names[::-1]], reset=False)
     read_table(estimator, np.eye(3), reset=True)
     assert vars(estimator) == {"n_features_in_": 3}
+
+
+def test_a_sparse_matrix_is_left_as_it_was():
+    matrix = sparse.csr_array(([1, 2], [2, 0], [0, 2]), (1, 3))
+    assert read_table(BaseEstimator(), matrix, reset=True).total.tolist() == [2, 0, 1]
+    assert matrix.indices.tolist() == [2, 0] and matrix.dtype.kind == "i"
 
 
 def test_columns_need_their_own_names():
