@@ -23,6 +23,13 @@ class Marginal:
     pdf : callable
         The density at each value, or the probability if ``discrete``.
     discrete : bool
+
+    Examples
+    --------
+    >>> import fastbayes as fb
+    >>> marginal = fb.posterior("bernoulli", [1], prior=fb.priors.Flat(0, 1)).marginal("p")
+    >>> marginal.ppf([0.25, 0.81]).round(3), marginal.pdf([0.25]).round(3)
+    (array([0.5, 0.9]), array([0.5]))
     """
 
     ppf: Callable[[Any], Any]
@@ -104,6 +111,7 @@ def shortest_interval(marginal: Marginal, level: float) -> tuple[float, float]:
     for _ in range(7):
         tails = low + (high - low) * ZOOM
         ends = marginal.ppf(np.array([tails, np.minimum(tails + level, 1.0)]))
-        best = int(np.argmin(ends[1] - ends[0]))
+        with np.errstate(invalid="ignore"):  # both ends may have overflowed
+            best = int(np.fmin(ends[1] - ends[0], np.inf).argmin())
         low, high = tails[max(best - 1, 0)], tails[min(best + 1, len(tails) - 1)]
     return float(ends[0, best]), float(ends[1, best])

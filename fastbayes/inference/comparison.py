@@ -38,6 +38,7 @@ class BayesFactor:
 
     @property
     def value(self) -> float:
+        """The Bayes factor itself."""
         with np.errstate(over="ignore"):
             return float(np.exp(self.log))
 

@@ -58,10 +58,12 @@ class Posterior(ABC):
 
     @property
     def labels(self) -> list[str]:
+        """A name for each entry of the flat vector of parameters, such as ``"beta[2]"``."""
         return labels(self._shapes)
 
     @property
     def distribution(self) -> Any:
+        """SciPy's distribution, or a dict of marginals; None unless the route is "conjugate"."""
         return None
 
     def mean(self) -> Any:
@@ -108,7 +110,19 @@ class Posterior(ABC):
 
     def marginal(self, parameter: str | None = None) -> Marginal:
         """Return the ``pdf`` and ``ppf`` of one of ``labels``. The default is the first."""
-        return self._belief.marginal(self._entry(parameter))
+        own = self._belief.marginal(self._entry(parameter))
+
+        def ppf(shares: Any) -> Any:
+            shares = as_floats("shares", shares)
+            if not ((shares >= 0) & (shares <= 1)).all():
+                raise ValueError(f"ppf takes probabilities from 0 to 1; got {shares}.")
+            return own.ppf(shares)
+
+        def pdf(values: Any) -> Any:
+            with np.errstate(all="ignore"):
+                return own.pdf(as_floats("values", values))
+
+        return Marginal(ppf, pdf, own.discrete)
 
     def prior_pdf(self, values: Any, parameter: str | None = None) -> Floats | None:
         """Return one parameter's prior density; None if that is improper or has no formula."""

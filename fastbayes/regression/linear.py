@@ -19,8 +19,8 @@ class BayesianLinearRegression(LinearRegressor):
     """Linear regression with an exact posterior, predictive intervals and an evidence.
 
     The default prior is free of units: a flat intercept, p(variance) = 1 / variance, and
-    Zellner's g-prior on the coefficients, with g ~ InvGamma(1/8, n/64) integrated out. When the
-    columns could fit any y exactly, the standardised coefficients are independent instead.
+    Zellner's g-prior on the coefficients, with g ~ InvGamma(1/8, n/64) integrated out. With under
+    five rows to a column, that is averaged with a prior of independent standardised coefficients.
 
     Parameters
     ----------

@@ -88,6 +88,10 @@ def exercise(post, data):
         attempt(call)  # NaN stands for a mean or an estimate that does not exist
     theta = data.draw(awkward.arrays(2, len(post.labels)))
     attempt(post.pdf, theta)
+    marginal = post.marginal(post.labels[-1])
+    assert_no_nan(attempt(marginal.ppf, [0, 0.3, 1]))
+    attempt(marginal.ppf, level)
+    attempt(marginal.pdf, theta)
     attempt(post.prior_pdf, np.ravel(theta))
     return None
 

@@ -62,7 +62,7 @@ class _Run:
         self.problem, self.found, self.island_size, self.rng = problem, found, island_size, rng
         self.batches: list[Islands] = []
         self.log_weights = np.empty(0)  # of every proposal, before any tempering
-        self.misfit = self.refitted = False
+        self.misfit, self.refitted, self.earlier = False, False, 0.0
 
     def warm_up(self, control: Control) -> None:
         with np.errstate(all="ignore"):
@@ -99,6 +99,7 @@ class _Run:
 
     def draw(self, n_draws: int, control: Control) -> None:
         if self.misfit and n_draws >= FIRST_ISLANDS:  # max_time may allow too few to start again
+            self.earlier = self.evidence().value
             self._refit()
             self.batches, self.log_weights, self.refitted = [], np.empty(0), True
         points = self.proposal.sample(n_draws * self.island_size, self._key())
@@ -117,8 +118,11 @@ class _Run:
         # Widened so that two errors cover as often as they would with a known variance.
         widening = stdtrit(len(logs) - 1, ndtr(2)) / 2
         scatter = weights.std(ddof=1) * math.sqrt(len(logs)) * widening
-        error = math.hypot(scatter, pareto_tail(self.log_weights)[1])
-        return Estimate(float(log_total) - math.log(len(logs)), error, "tempered SMC")
+        value = float(log_total) - math.log(len(logs))
+        # What a refit changed is a measure of what the next one might.
+        change = min(abs(value - self.earlier) / 2, 2 * scatter) if self.refitted else 0.0
+        error = math.hypot(scatter, pareto_tail(self.log_weights)[1], change)
+        return Estimate(value, error, "tempered SMC")
 
     def _reweighted(self, mixture: StudentMixture) -> tuple[StudentMixture, float]:
         """Refit the weights by importance sampling, and say how efficient that sampling was."""
