@@ -25,13 +25,14 @@ def nested():
         terms = np.exp(-0.5 * (y - means) ** 2 / variances)
         return np.log(terms @ (weights / np.sqrt(2 * np.pi * variances)) + 1e-300).sum()
 
-    ours, estimate = timed(lambda: fitted("galaxies_three").log_evidence())
     rng = np.random.default_rng(0)
     sampler = dynesty.NestedSampler(log_likelihood, from_cube, 9, sample="rwalk", rstate=rng)
     theirs, _ = timed(partial(sampler.run_nested, print_progress=False))
     peer = f"{sampler.results.logz[-1]:.2f} +- {sampler.results.logzerr[-1]:.2f}"
-    note = f"{estimate.value:.3f} +- {estimate.error:.3f} against {peer}"
-    yield Row("galaxies, 3 components", "dynesty", ours, theirs, note=note)
+    for effort in (1, 0.05):
+        ours, estimate = timed(lambda e=effort: fitted("galaxies_three").log_evidence(e))
+        note = f"{estimate.value:.3f} +- {estimate.error:.3f} against {peer}"
+        yield Row(f"galaxies, effort {effort}", "dynesty", ours, theirs, note=note)
 
 
 def cost():
