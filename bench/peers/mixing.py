@@ -1,7 +1,7 @@
 """Effective draws per second of a mixture's log density at 20 of its rows, against bayesm.
 
-Each sampler runs one chain on one thread, with its default prior. Its whole call is timed, and
-the smallest bulk ESS among the 20 points counts. bayesm loses its first fifth as warm-up.
+Each sampler runs one chain on one thread, with its default prior unless stated. Its whole call is
+timed, and the smallest bulk ESS among the 20 points counts. bayesm loses its first fifth as warm-up.
 """
 
 from unittest import mock
@@ -92,6 +92,11 @@ def _compare(name, X, n_components, n_draws, n_peer_draws):
     call = f"rnmixGibbs(list(y=X), list(ncomp={n_components}), Mcmc)"
     theirs = _bayesm(call, "finite_draw", X, points, 2 * n_peer_draws)
     yield Row(f"{name}, {n_components} components", "rnmixGibbs", finite, theirs, "ESS/s")
+    d = X.shape[1]
+    prior = fb.priors.NormalInverseWishart(np.zeros(d), 0.01, d + 2, (d + 2) * np.eye(d))
+    alike = fb.FiniteMixture(n_components, "gaussian", prior, weight_concentration=5)
+    finite = _ours(alike, (X - X.mean(axis=0)) / X.std(axis=0, ddof=1), points, n_draws)
+    yield Row("the same, under bayesm's prior", "rnmixGibbs", finite, theirs, "ESS/s")
 
 
 def galaxies():
