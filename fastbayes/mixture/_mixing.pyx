@@ -160,6 +160,9 @@ cdef class Terms:
                 for row in range(space.tile.count):
                     labels[first + row], odds, n_near = picks[row], space.scores.data + row, 0
                     least = NEGLIGIBLE * scale.total[row]
+                    if scale.total[row] < 1.0 + least:  # the likeliest term's odds are 1
+                        out[picks[row], picks[row]] += weights[first + row]
+                        continue
                     for k in range(self.count):
                         near[n_near] = k
                         n_near += odds[k * TILE] > least

@@ -16,7 +16,7 @@ from ..rows.table import Floats
 from ._weights import WeightPrior
 
 MOST_COLLAPSED_ROWS = 5000
-FEWEST_SCREENED_ROWS = 30_000
+FEWEST_SCREENED_ROWS = MOST_COLLAPSED_ROWS + 1
 
 # Work is counted in multiply-adds, of which a core does about 4e10 a second.
 CHOICE_WORK = 16  # to weigh one row against one component
