@@ -1,7 +1,7 @@
 """Effective draws per second of a mixture's log density at 20 of its rows, against bayesm.
 
 Each sampler runs one chain on one thread, with its default prior unless stated. Its whole call is
-timed, and the smallest bulk ESS among the 20 points counts. bayesm loses its first fifth as warm-up.
+timed, and the smallest bulk ESS among the 20 points counts. bayesm's first fifth is warm-up.
 """
 
 from unittest import mock

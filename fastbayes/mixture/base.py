@@ -13,10 +13,10 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
 
 from ..chains.draws import Text
+from ..chains.intervals import check_level
 from ..chains.outcome import MOST_VALUES
 from ..chains.settings import RunSettings, check_choice, check_count, thread_count
 from ..core.seeding import RandomState, stream_keys
-from ..chains.intervals import check_level
 from ..inference.estimate import Estimate
 from ..rows._source import Rows
 from ..rows.table import Floats

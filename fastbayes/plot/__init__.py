@@ -6,7 +6,8 @@ import lazy_loader
 
 if find_spec("matplotlib") is None:
     raise ModuleNotFoundError(
-        'fastbayes.plot needs matplotlib. Run `pip install "fastbayes[plot]"`.', name="matplotlib"
+        "fastbayes.plot needs matplotlib, the plot extra. Run `pip install matplotlib`.",
+        name="matplotlib",
     )
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

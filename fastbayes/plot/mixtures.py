@@ -12,11 +12,11 @@ from scipy import special, stats
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
+from ..chains.intervals import check_level
 from ..chains.settings import thread_count
 from ..families._records import column_moments
 from ..families.continuous import ContinuousModel
 from ..families.mixed import MixedModel
-from ..chains.intervals import check_level
 from ..mixture.base import Mixture, posterior_of
 from ..rows.table import Floats, Table, spread_sample
 from ..rows.validation import read_table

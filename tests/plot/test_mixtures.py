@@ -153,4 +153,4 @@ def test_refusals(pair):
 def test_missing_matplotlib_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; import fastbayes as fb; fb.plot"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "fastbayes[plot]" in done.stderr
+    assert "the plot extra" in done.stderr
