@@ -21,17 +21,20 @@ class Diagnosis:
 
     def explain(self, n_draws: int, was_timed: bool) -> str:
         """Say why the chains have not converged, and what to do."""
-        causes = []
-        if not self.rhat < MOST_RHAT:
-            causes.append(f"R-hat of the log density is {self.rhat:.3f} (under {MOST_RHAT} passes)")
-        if self.agreement < LEAST_AGREEMENT:
-            causes.append(
-                f"the chains' clusters agree only to an adjusted Rand index of "
-                f"{self.agreement:.3f} ({LEAST_AGREEMENT} passes)"
-            )
         more = "a larger max_time" if was_timed else f"n_draws={4 * max(n_draws, 100)} or more"
+        agreement = (
+            f"the chains' clusters agree only to an adjusted Rand index of {self.agreement:.3f} "
+            f"({LEAST_AGREEMENT} passes)"
+        )
+        if self.rhat < MOST_RHAT:
+            return (
+                f"After {n_draws} draws per chain the density has converged, but {agreement}. The "
+                "data may fit several partitions about equally well: see n_clusters_posterior_ "
+                f"and coclustering(), or fit again with {more}."
+            )
+        also = f", and {agreement}" if self.agreement < LEAST_AGREEMENT else ""
         return (
-            f"After {n_draws} draws per chain, {' and '.join(causes)}. The result averages over "
-            f"the chains. Fit again with {more}, and see predict_proba for the rows that are in "
-            "doubt."
+            f"After {n_draws} draws per chain, R-hat of the log density is {self.rhat:.3f} (under "
+            f"{MOST_RHAT} passes){also}. The result averages over the chains. Fit again with "
+            f"{more}, and see predict_proba for the rows that are in doubt."
         )

@@ -21,8 +21,8 @@ from ..inference.fingerprint import fingerprint_of_table
 from ..rows._source import Rows
 from ..rows.table import Floats, Table
 from ._truncated import TruncatedSticks
-from .clusters import evenly
 from .ladder import Positions, ladder
+from .measures import evenly
 from .plan import Plan, sweep_work
 from .posterior import MixturePosterior
 from .walks import Course, Passage, travel

@@ -19,13 +19,13 @@ from ..rows.table import Table
 from ._sweeper import TRACE
 from .chain import MixtureChain
 from .checkpoint import Checkpoint
-from .clusters import Summariser, evenly
 from .diagnosis import LEAST_AGREEMENT, MOST_RHAT, Diagnosis
-from .measures import Measures
+from .measures import Measures, evenly
 from .numbering import best_components, by_size, likeliest_components
 from .plan import Plan
 from .posterior import MixturePosterior, is_small
 from .predictive import Labels, Predictive
+from .review import Review
 from .specification import Specification
 
 # Per chain, in multiply-adds: the first round of draws; the draws that are spent on precision
@@ -36,6 +36,7 @@ MOST_WORK = 6e10
 FEWEST_DRAWS = 100
 USUAL_DRAWS = 1000
 MOST_DRAWS = 16_000
+MOST_EFFORT = 4.0
 TYPICAL_COMPONENTS = 8
 FOUR_CHAINS_WORK = 2e6  # per sweep; larger problems get two
 MOST_BAND_DRAWS = 400
@@ -79,6 +80,8 @@ def fit_table(request: Request, table: Table) -> MixturePosterior:
 class Run:
     """The chains of one fit, run to their end."""
 
+    _latest: Review | None
+
     def __init__(
         self, request: Request, plan: Plan, make_chain: Callable[[Plan, int, int], MixtureChain]
     ) -> None:
@@ -93,8 +96,7 @@ class Run:
             int(np.clip(work / guess, FEWEST_DRAWS, USUAL_DRAWS))
             for work in (FIRST_WORK, PRECISION_WORK)
         )
-        fuses = self.specification.fuses
-        self.summariser = Summariser(plan, self.chains, fuses, self.usual, settings.n_threads)
+        self.n_threads, self._latest = settings.n_threads, None
         most = MOST_DRAWS * self.usual // USUAL_DRAWS
         run_chains(self.chains, settings, Budget(first, most), self._is_done, spent=self._is_spent)
 
@@ -102,6 +104,18 @@ class Run:
     def best_chain(self) -> MixtureChain:
         """The one that visited the most probable state."""
         return max(self.chains, key=lambda chain: chain.sweeper.best_log_joint)
+
+    def _review(self) -> Review:
+        """A run far longer than usual has a diffuse posterior. Its summaries then take more draws,
+        or their own noise would keep the chains from agreeing."""
+        n_drawn, latest = self.chains[0].n_drawn, self._latest
+        if latest is None or latest.n_drawn != n_drawn:
+            effort = min(max(n_drawn / self.usual / 2, 1.0), MOST_EFFORT)
+            fuses = self.specification.fuses
+            self._latest = latest = Review(
+                self.plan, self.chains, fuses, effort, self.n_threads, latest
+            )
+        return latest
 
     def _is_done(self) -> bool:
         lead = self.chains[0]
@@ -112,7 +126,7 @@ class Run:
         return (
             not any(np.ptp(traces[name]) and ess_bulk(traces[name]) < LEAST_ESS for name in names)
             and rhat(traces["log_density"]) < MOST_RHAT
-            and self.summariser.agreement() >= LEAST_AGREEMENT
+            and self._review().agreement >= LEAST_AGREEMENT
         )
 
     def _is_spent(self) -> bool:
@@ -127,19 +141,18 @@ class Run:
         map_labels: Labels,
     ) -> MixturePosterior:
         """``classify`` labels all the rows."""
-        summariser, traces = self.summariser, np.array([chain.trace for chain in self.chains])
+        review, traces = self._review(), np.array([chain.trace for chain in self.chains])
         last_weights = [weight for chain in self.chains for weight in chain.last_weights]
         diagnosis = Diagnosis(
             float(rhat(traces["log_density"])),
-            summariser.agreement(),
+            review.agreement,
             float(np.mean(last_weights)) if last_weights else 0.0,
         )
-        groupings = [each for chain in summariser.groupings() for each in chain]
-        summary = summariser.summarise(groupings)
+        groupings, summary = review.groupings, review.summary()
         order, labels = by_size(summary.predictive, classify)
         counts: Any = traces["n_components"].astype(np.int64)
-        if summariser.fewest_rows:
-            counts = [summariser.count_clusters(each) for each in groupings]
+        if review.fewest_rows:
+            counts = [review.count_clusters(each) for each in groupings]
         return MixturePosterior(
             self.specification,
             self.plan.sampler,
@@ -159,7 +172,7 @@ class Run:
     def _measures(self, groups: dict[Any, Any]) -> Measures:
         snapshots = [snapshot for chain in self.chains for snapshot in chain.snapshots]
         count = int(np.clip(BAND_BYTES / snapshots[0].parameters.nbytes, 40, MOST_BAND_DRAWS))
-        if self.summariser.fuses:
+        if self._review().fuses:
             others = [each for each in snapshots if each not in groups]
             return Measures.of([*evenly(others, max(count - len(groups), 0)), *groups], groups)
         kept = evenly(snapshots, count)

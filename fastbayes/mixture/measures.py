@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 from ..rows.table import Floats
 
 
+def evenly(items: Sequence[Any], count: int) -> list[Any]:
+    """Return at most ``count`` items, evenly spaced and ending with the last."""
+    count = min(count, len(items))
+    return [items[(at + 1) * len(items) // count - 1] for at in range(count)]
+
+
 @dataclass(frozen=True)
 class Draw:
     """The last log weight is that of all the empty components, and ``unseen`` is their

@@ -27,9 +27,9 @@ from ..families.gaussian import check_width
 from ..families.lookup import resolve_family
 from ..inference.arguments import finite_vector
 from ..mixture.chain import MixtureChain
-from ..mixture.clusters import evenly
 from ..mixture.diagnosis import MOST_RHAT
 from ..mixture.fitting import FEWEST_DRAWS, MOST_WORK
+from ..mixture.measures import evenly
 from ..mixture.plan import MOST_COLLAPSED_ROWS, Plan
 from ..mixture.predictive import in_chunks
 from ..mixture.specification import Specification

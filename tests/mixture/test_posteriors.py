@@ -73,13 +73,14 @@ def expected_variation(labels, partitions):
     return np.mean([2 * entropy(labels, z) - entropy(labels) - entropy(z) for z in partitions])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_consensus_is_the_best_of_all_partitions(seed):
+@pytest.mark.parametrize("noise", [0.25, 0.6])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_consensus_is_the_best_of_all_partitions(seed, noise):
     rng = np.random.default_rng(seed)
     partitions = np.where(
-        rng.random((9, 6)) < 0.25, rng.integers(4, size=(9, 6)), [0, 0, 0, 1, 1, 2]
+        rng.random((9, 6)) < noise, rng.integers(4, size=(9, 6)), [0, 0, 0, 1, 1, 2]
     )
-    found = _consensus.least_variation(partitions, np.ones(6))
+    found = _consensus.Consensus(partitions, np.ones(6)).labels
     least = min(expected_variation(np.array(z), partitions) for z in exact.partitions(6))
     assert_allclose(expected_variation(found, partitions), least)
 
