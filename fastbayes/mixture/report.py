@@ -61,7 +61,7 @@ def _cluster_table(fit: "MixturePosterior", names: list[str]) -> list[str]:
 
 def _mean_and_sd(mean: float, sd: float) -> str:
     """The mean has the digits that the standard deviation warrants."""
-    digits = 2 + int(np.clip(np.log10(abs(mean) / sd) + 1, 0, 12)) if mean and sd else 4
+    digits = 2 + int(np.clip(np.log10(abs(mean)) - np.log10(sd) + 1, 0, 12)) if mean and sd else 4
     return f"{mean:.{max(digits, 4 if abs(mean) < 1e4 else 6)}g} ± {float(f'{sd:.2g}'):g}"
 
 
