@@ -26,7 +26,8 @@ def settings_and_keys(estimator: Any) -> tuple[RunSettings, list[int]]:
     """Return an estimator's sampling keywords, checked, and a key for each chain."""
     settings = RunSettings(*(getattr(estimator, field.name) for field in fields(RunSettings)))
     n_chains = settings.n_chains or 2
-    check_room(n_chains, settings.n_draws or 1, MOST_TRACED)
+    if settings.n_draws is not None and settings.max_time is None:
+        check_room(n_chains, settings.n_draws, MOST_TRACED)
     return settings, stream_keys(estimator.random_state, n_chains)
 
 

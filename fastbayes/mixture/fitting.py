@@ -9,14 +9,12 @@ import numpy as np
 
 from ..chains.diagnostics import LEAST_ESS, ess_bulk, rhat
 from ..chains.draws import Draws
-from ..chains.outcome import check_room
 from ..chains.run import Budget, run_chains
 from ..chains.settings import RunSettings
 from ..chains.thinning import frequencies
 from ..core.seeding import RandomState, stream_keys
 from ..rows._source import Rows
 from ..rows.table import Table
-from ._sweeper import TRACE
 from .chain import MixtureChain
 from .checkpoint import Checkpoint
 from .diagnosis import LEAST_AGREEMENT, MOST_RHAT, Diagnosis
@@ -88,7 +86,6 @@ class Run:
         settings, self.specification, self.plan = request.settings, request.specification, plan
         guess = plan.work(plan.model.kernel(), TYPICAL_COMPONENTS)
         n_chains = settings.n_chains or (4 if guess < FOUR_CHAINS_WORK else 2)
-        check_room(n_chains, settings.n_draws or 1, len(TRACE))
         team_size = max(1, settings.n_threads // n_chains)
         keys = stream_keys(request.random_state, n_chains)
         self.chains = [make_chain(plan, key, team_size) for key in keys]

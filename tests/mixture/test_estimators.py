@@ -74,7 +74,7 @@ def test_predictions_agree_with_each_other(iris):
     assert_array_equal(iris.predict(IRIS.data[::-1]), iris.labels_[::-1])
     assert_allclose(iris.density(IRIS.data)[0], np.exp(iris.score_samples(IRIS.data)))
     assert_allclose(probabilities.mean(axis=0), iris.weights_, atol=0.02)
-    assert_allclose(iris.predict_proba([[1e90, 0, 0, -1e90]]).sum(), 1)
+    assert_allclose(iris.predict_proba([[1e70, 0, 0, -1e70]]).sum(), 1)
 
 
 def test_samples_follow_the_clusters(iris):

@@ -1,7 +1,14 @@
 """Deep equality of saved and loaded values, by type and by bits."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse, stats
+
+
+def state(value):
+    cached = {name for name, each in vars(type(value)).items() if isinstance(each, cached_property)}
+    return {name: each for name, each in sorted(vars(value).items()) if name not in cached}
 
 
 def assert_same(a, b, where="value"):
@@ -29,6 +36,6 @@ def assert_same(a, b, where="value"):
     elif isinstance(a, stats.distributions.rv_frozen):
         assert_same((a.dist.name, a.args, a.kwds), (b.dist.name, b.args, b.kwds), where)
     elif type(a).__module__.startswith("fastbayes."):
-        assert_same(dict(sorted(vars(a).items())), dict(sorted(vars(b).items())), where)
+        assert_same(state(a), state(b), where)
     else:
         assert a == b, where
