@@ -187,7 +187,7 @@ def _compared(case, peer, ours, theirs):
     seconds = []
     for call in (ours, theirs):
         first = timed(call)[0]
-        seconds.append(best_time(call, min(int(0.2 / first) + 1, 200)) if first < 0.5 else first)
+        seconds.append(best_time(call, min(int(0.2 / first) + 1, 200)) if first < 1 else first)
     return Row(case, type(peer).__name__, *seconds)
 
 
