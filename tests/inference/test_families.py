@@ -377,3 +377,8 @@ fb.posterior(lambda t: -t @ t, prior=[fb.priors.Flat()] * 4, random_state=0)
 sys.exit("sklearn" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_prior_that_overflows_is_refused():
+    with pytest.raises(ValueError, match="too far apart"):
+        fb.posterior(fb.families.Gaussian(sd=1), [0.0], prior=stats.norm(-1e300, 0.1))

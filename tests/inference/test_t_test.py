@@ -68,3 +68,9 @@ def test_far_tail_continues_the_near_one():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         fb.ttest(**arguments)
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_units_at_the_ends_of_the_floats(unit):
+    x = np.array([1.0, 2.5, 0.3, 4.0])
+    assert fb.ttest(x * unit).log == pytest.approx(fb.ttest(x).log)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.datasets import load_diabetes
+from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -290,3 +291,20 @@ def test_pipelines_are_compared_and_averaged(Model):
     assert (own[2:].min(axis=0) <= pooled).all() and (pooled <= own[2:].max(axis=0)).all()
     with pytest.raises(ValueError, match="different data"):
         fb.bayes_factor(models[2], Model().fit(x[1:], y[1:]))
+
+
+@both
+def test_values_at_the_ends_of_the_floats_are_refused(Model):
+    X, y = oracle.problem(20, 2)
+    for rows, target in [(X * [1, 1e-300], y), (X, y * 1e-300), (X * 1e200, y)]:
+        with pytest.raises(ValueError, match="rescale"):
+            Model().fit(rows, target)
+
+
+@both
+def test_the_score_is_scikit_learns(Model):
+    X, y = oracle.problem(40, 2)
+    model = Model().fit(X[:20], y[:20])
+    for target, weights in [(y, None), (y, np.arange(40)), (np.ones(40), None)]:
+        expected = r2_score(target, model.predict(X), sample_weight=weights)
+        assert model.score(X, target, weights) == pytest.approx(expected)
