@@ -117,8 +117,8 @@ def summed_column(values: NDArray[Any], sd: Floats | None, shift: float) -> dict
     """Return `column_sums` for a column of any type, which is converted a block at a time."""
     blocks = [
         column_sums(
-            np.ascontiguousarray(values[start : start + 2 * BLOCK_CELLS], float),
-            None if sd is None else np.ascontiguousarray(sd[start : start + 2 * BLOCK_CELLS]),
+            np.require(values[start : start + 2 * BLOCK_CELLS], float, "CA"),
+            None if sd is None else np.require(sd[start : start + 2 * BLOCK_CELLS], float, "CA"),
             shift,
         )
         for start in range(0, len(values), 2 * BLOCK_CELLS)
