@@ -117,8 +117,10 @@ def summed_column(values: NDArray[Any], sd: Floats | None, shift: float) -> dict
     """Return `column_sums` for a column of any type, which is converted a block at a time."""
     blocks = [
         column_sums(
-            np.require(values[start : start + 2 * BLOCK_CELLS], float, "CA"),
-            None if sd is None else np.require(sd[start : start + 2 * BLOCK_CELLS], float, "CA"),
+            np.require(values[start : start + 2 * BLOCK_CELLS], float, ["C", "A"]),
+            None
+            if sd is None
+            else np.require(sd[start : start + 2 * BLOCK_CELLS], float, ["C", "A"]),
             shift,
         )
         for start in range(0, len(values), 2 * BLOCK_CELLS)

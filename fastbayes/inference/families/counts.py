@@ -105,7 +105,7 @@ def _distinct_rows(values: Any) -> tuple[Floats, Floats, Fingerprint] | None:
     if values.dtype not in ("f8", "f4", "i8", "i4", "i2", "i1", "u1") or not abs(middle) < 2**40:
         return None
     first = int(middle) - 1024
-    counts = histogram(np.require(values, None, "CA"), first) if len(values) < 2**32 else None
+    counts = histogram(np.require(values, None, ["C", "A"]), first) if len(values) < 2**32 else None
     if counts is None:
         return None
     found = np.flatnonzero(counts)
