@@ -103,6 +103,7 @@ class Draws:
 
     @property
     def n_chains(self) -> int:
+        """The number of chains."""
         return self.array.shape[0]
 
     @property
@@ -112,10 +113,12 @@ class Draws:
 
     @property
     def names(self) -> list[str]:
+        """The variables, in the order of the last axis of `array`."""
         return list(self._shapes)
 
     @property
     def labels(self) -> list[str]:
+        """One label for each scalar, such as ``"beta[2]"``."""
         return [
             f"{name}[{', '.join(map(str, index))}]" if shape else name
             for name, shape in self._shapes.items()
@@ -128,6 +131,7 @@ class Draws:
         return self.array.reshape(self.n_chains * self.n_draws, self.array.shape[2])
 
     def keys(self) -> list[str]:
+        """Return `names`, so that ``dict(draws)`` works."""
         return self.names
 
     def __iter__(self) -> Iterator[str]:

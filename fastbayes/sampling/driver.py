@@ -96,8 +96,9 @@ def sample(
         Draws per chain that tune the moves and are dropped. None goes on until they are tuned.
     n_draws : int, optional
         Draws kept per chain. None goes on until every R-hat is under 1.01 and every bulk and tail
-        effective sample size is over 400, or a fixed number of evaluations is spent. Where a chain
-        is slow, a draw is several steps: see ``info["steps_per_draw"]``.
+        effective sample size is over 400, and any thinly proposed places have been well visited,
+        or until a fixed number of evaluations is spent. Where a chain is slow, a draw is several
+        steps: see ``info["steps_per_draw"]``.
     max_time : float, optional
         Seconds, of which warm-up gets at most half.
     n_jobs : int, optional

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from fastbayes.dropin import emcee
-from fastbayes.dropin.emcee import stepping
-from fastbayes.dropin.emcee import moves
+from fastbayes.dropin.emcee import moves, stepping
 from tests.sampling.targets import Skewed, assert_mean, standard_normal
 
 START = np.random.default_rng(0).normal(size=(16, 3))

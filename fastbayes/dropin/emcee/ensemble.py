@@ -324,11 +324,11 @@ class EnsembleSampler(Readable):
         """Log probabilities by (walker, step)."""
         return self.get_log_prob().T
 
-    flatchain = property(lambda self: self.get_chain(flat=True))
-    flatlnprobability = property(lambda self: self.get_log_prob(flat=True))
-    blobs = property(lambda self: self.get_blobs())
-    flatblobs = property(lambda self: self.get_blobs(flat=True))
-    acor = property(lambda self: self.get_autocorr_time())
+    flatchain = property(lambda self: self.get_chain(flat=True), doc="`get_chain`, flat.")
+    flatlnprobability = property(lambda self: self.get_log_prob(flat=True), doc="Flat log_prob.")
+    blobs = property(lambda self: self.get_blobs(), doc="`get_blobs`.")
+    flatblobs = property(lambda self: self.get_blobs(flat=True), doc="`get_blobs`, flat.")
+    acor = property(lambda self: self.get_autocorr_time(), doc="`get_autocorr_time`.")
 
 
 def walkers_independent(coords: ArrayLike) -> bool:

@@ -46,6 +46,7 @@ class Move:
     """
 
     def propose(self, model: Model, state: State) -> tuple[State, Mask]:
+        """Take one step, and return the state and which walkers moved."""
         raise NotImplementedError(f"{type(self).__name__} must define propose.")
 
     def tune(self, state: State, accepted: Mask) -> None:
@@ -184,6 +185,7 @@ class RedBlueMove(Move):
     def get_proposal(
         self, sample: Floats, complement: list[Floats], random: np.random.RandomState
     ) -> tuple[Floats, Floats]:
+        """Return proposals for one group given the others, and their log Hastings ratios."""
         walkers = _free_walkers(np.concatenate([sample, *complement]), random)
         return self._engine(walkers, self.nsplits, False).propose_first(len(sample))
 

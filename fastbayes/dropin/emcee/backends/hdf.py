@@ -60,6 +60,7 @@ class HDFBackend(Backend):
 
     @property
     def initialized(self) -> bool:  # type: ignore[override]
+        """Whether the file holds the group."""
         # A file that cannot be read raises: to call it new would be to reset it.
         if not os.path.exists(self.filename) or os.path.getsize(self.filename) == 0:
             return False
@@ -68,19 +69,23 @@ class HDFBackend(Backend):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """``(nwalkers, ndim)``."""
         nwalkers, ndim = self._attributes("nwalkers", "ndim")
         return int(nwalkers), int(ndim)
 
     @property
     def iteration(self) -> int:  # type: ignore[override]
+        """The steps that are stored."""
         return int(self._attributes("iteration")[0])
 
     @property
     def accepted(self) -> NDArray[Any]:  # type: ignore[override]
+        """Each walker's count of accepted steps."""
         return self._read("accepted", slice(None))
 
     @property
     def random_state(self) -> Any:
+        """The generator's state after the last step, or None."""
         with self.open() as file:
             attributes = file[self.name].attrs
             names = sorted(name for name in attributes if name.startswith("random_state_"))

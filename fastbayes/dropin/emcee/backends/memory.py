@@ -61,6 +61,7 @@ class Backend(Readable):
 
     @property
     def shape(self) -> tuple[int, int]:
+        """``(nwalkers, ndim)``."""
         return self.nwalkers, self.ndim
 
     def reset(self, nwalkers: int, ndim: int) -> None:
@@ -73,6 +74,7 @@ class Backend(Readable):
         self.initialized, self.random_state = True, None
 
     def has_blobs(self) -> bool:
+        """Return whether the steps come with blobs."""
         return self.blobs is not None
 
     def grow(self, ngrow: int, blobs: NDArray[Any] | None) -> None:
@@ -96,9 +98,11 @@ class Backend(Readable):
         return self.chain[rows], self.log_prob[rows]
 
     def save_step(self, state: State, accepted: NDArray[Any]) -> None:
+        """Append one step, given which walkers moved. A subclass that overrides this sees all."""
         self.save_steps(Steps.of(state, accepted))
 
     def save_steps(self, steps: Steps) -> None:
+        """Append several steps at once."""
         self._check_steps(steps)
         self.grow(len(steps.chain), None if steps.blobs is None else steps.blobs[0])
         rows = slice(self.iteration, self.iteration + len(steps.chain))
@@ -123,6 +127,7 @@ class Backend(Readable):
         return values.reshape(len(values) * values.shape[1], *values.shape[2:]) if flat else values
 
     def get_last_sample(self) -> State:
+        """Return the last step, with the random state that continues it."""
         last = self.iteration - 1 if self.initialized else 0
         chain, log_prob = self.get_chain(discard=last), self.get_log_prob(discard=last)
         blobs = self.get_blobs(discard=last)
