@@ -128,10 +128,10 @@ class LinearPosterior:
         return whole._without_slight_nodes()
 
     def blended(self, other: "LinearPosterior", chance: float) -> "LinearPosterior":
-        """Average with the same rows' posterior under a prior that has this probability."""
+        """Average with the same rows' posterior under another prior. This one's has ``chance``."""
         if self.log_evidence == math.inf:  # y does not vary
             return self
-        logs = np.log([1 - chance, chance]) + np.array([self.log_evidence, other.log_evidence])
+        logs = np.log([chance, 1 - chance]) + np.array([self.log_evidence, other.log_evidence])
         shares, log_evidence = normalized(logs)
         return replace(
             self,

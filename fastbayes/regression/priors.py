@@ -43,7 +43,7 @@ def default_posterior(scatter: Scatter, fit_intercept: bool, noise: Noise) -> Li
     nodes = uniform_share(n_rows / np.count_nonzero(design.root), rank, reach)
     independent = LinearPosterior.of(design, n_counted, noise, *nodes)
     if chance < 1:
-        return independent.blended(_zellner(design, n_rows, noise, None, G_SCALE), 1 - chance)
+        return independent.blended(_zellner(design, n_rows, noise, None, G_SCALE), chance)
     return independent if n_counted == n_rows else replace(independent, log_evidence=math.inf)
 
 
@@ -53,10 +53,11 @@ def subset_posterior(scatter: Scatter, g: float | None, g_scale: float) -> Linea
 
 
 def _chance_of_independence(rank: int, n_free: int) -> float:
+    """It rises late, since that prior charges little for a column that resembles the others."""
     start = max(2, CROWDED * n_free)
     if rank >= max(n_free, 1):
         return 1.0
-    return ((rank - start) / (n_free - start)) ** 2 if rank > start else 0.0
+    return ((rank - start) / (n_free - start)) ** 4 if rank > start else 0.0
 
 
 def _standardised(scatter: Scatter, fit_intercept: bool, wants_axes: bool) -> Design:

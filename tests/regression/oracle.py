@@ -38,7 +38,7 @@ def default_evidence(X, y, sd=None, known=False, new=None):
 
     zellner = evidence(np.linalg.pinv(gram), stats.invgamma(1 / 8, scale=n / 64))
     independent = evidence(np.diag(1 / np.diag(gram)), stats.lomax(1, scale=n / d))
-    chance = np.interp(d, [max(2, (n - 1) / 5), n - 1], [0, 1]) ** 2
+    chance = np.interp(d, [max(2, (n - 1) / 5), n - 1], [0, 1]) ** 4
     return special.logsumexp([zellner, independent], b=[1 - chance, chance])
 
 
