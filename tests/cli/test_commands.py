@@ -42,12 +42,12 @@ def run(tmp_path, monkeypatch, capsys):
 def test_cluster_is_the_library_s_fit(run):
     printed = run("cluster data.csv -o labels.csv --seed 3 --save-model m.fb")
     model = fb.DirichletProcessMixture(n_draws=60, random_state=3).fit(FRAME)
+    assert_same(fb.load("m.fb"), model)
     labels = pd.read_csv("labels.csv")
     assert list(labels) == ["label", "probability"]
     assert labels["label"].tolist() == GROUPS.tolist()
     np.testing.assert_allclose(labels["probability"], model.predict_proba(FRAME).max(1), atol=5e-5)
     assert printed.out == f"{model.summary()}\n" and "80 rows of 3 columns" in printed.err
-    assert_same(fb.load("m.fb"), model)
 
 
 def test_a_finite_mixture_of_an_array_is_the_library_s(run):

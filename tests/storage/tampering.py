@@ -29,7 +29,7 @@ from tests.storage.test_models import CASES, ESTIMATORS, X, fitted
 CALLS = (*METHODS, "density", "coclustering", "score", "inverse_transform")
 BARE_CALLS = ("sample", "summary", "coclustering", "forecast")
 N_SCRAMBLED = 60
-MOST_CPU_SECONDS = 20  # for one file
+MOST_CPU_SECONDS = 2  # for one file; a wrong number may ask for any amount of work
 MOST_BYTES = 6 << 30
 
 
@@ -157,7 +157,7 @@ def main(folder, pattern="", step=1):
     warnings.simplefilter("ignore")
     path, forking = Path(folder, "model.fb"), multiprocessing.get_context("fork")
     models = list(saved_models(path))
-    label, counts = forking.RawArray("c", 1000), forking.RawArray("l", 3)
+    label, counts = forking.RawArray("c", 1000), forking.RawArray("l", 4)
 
     def chosen():
         matching = (each for each in trials(models, path) if re.search(pattern, each[0]))
@@ -169,9 +169,11 @@ def main(folder, pattern="", step=1):
         worker.join()
         if worker.exitcode == 0:
             break
-        print(f"{label.value.decode()} ended with {worker.exitcode}", flush=True)
-        counts[2] += 1
-    print(json.dumps(dict(zip(("refused", "used", "crashed"), counts, strict=True))))
+        stalled = worker.exitcode == -signal.SIGPROF
+        ending = "stalled" if stalled else f"ended with {worker.exitcode}"
+        print(label.value.decode(), ending, file=sys.stderr if stalled else sys.stdout, flush=True)
+        counts[2 if stalled else 3] += 1
+    print(json.dumps(dict(zip(("refused", "used", "stalled", "crashed"), counts, strict=True))))
 
 
 if __name__ == "__main__":

@@ -25,4 +25,6 @@ def test_an_altered_model_with_a_valid_checksum_never_crashes(tmp_path, step):
     assert done.returncode == 0, done.stderr[-2000:]
     *crashes, counts = done.stdout.splitlines()
     assert not crashes, done.stderr[:4000]
-    assert min(json.loads(counts)[outcome] for outcome in ("refused", "used")) > 1000 / step
+    counts = json.loads(counts)
+    assert min(counts["refused"], counts["used"]) > 1000 / step
+    assert counts["stalled"] < counts["used"] / 100, done.stderr[:4000]
