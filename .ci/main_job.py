@@ -20,3 +20,4 @@ print(model.summary())
 print(package, platform.machine(), ACTIVE, "Python", platform.python_version(), end=" ")
 print(*(f"{each.__name__} {each.__version__}" for each in (numpy, scipy, sklearn)))
 assert model.n_clusters_ == 3
+assert (package / "sampling" / "_density.pxd").exists()

@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if find_spec("duckdb") is None:
-            raise ImportError('The command needs DuckDB. Run `pip install "fastbayes[cli]"`.')
+            raise ImportError("The command needs DuckDB, the cli extra. Run `pip install duckdb`.")
         from . import commands
 
         with warnings.catch_warnings():
