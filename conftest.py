@@ -1,7 +1,10 @@
 """Settings for the tests and for the examples in the docstrings."""
 
 import os
+import signal
 
 os.environ["MPLBACKEND"] = "Agg"
 # The tests already run in parallel.
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+# A job that a shell starts in the background ignores Ctrl-C, and its tests would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
