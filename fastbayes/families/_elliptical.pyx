@@ -1,6 +1,6 @@
 """What the kernels with a full covariance share: statistics as moments, records as ellipses."""
 
-from libc.math cimport M_LN2, exp, fabs, fmax, sqrt
+from libc.math cimport M_LN2, exp, fabs, fmax, log, sqrt
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
@@ -190,6 +190,19 @@ cdef class EllipticalKernel(Kernel):
         self.describe(record, mean, self._matrix)
         for j in range(d):
             variance[j] = self._matrix[j * (d + 1)]
+
+    cdef void spread_like(self, double *predictive, Record other, double factor) noexcept nogil:
+        cdef Ellipse *ellipse = <Ellipse *>predictive
+        cdef int at, d = self.n_columns
+        cdef double *whitener = whitener_of(ellipse, d)
+        memcpy(self._mean, bias_of(ellipse), d * sizeof(double))
+        unwhiten(whitener, d, self._mean)
+        memcpy(predictive, other, ellipse_size(d) * sizeof(double))
+        for at in range(d * self.stride):
+            whitener[at] /= factor
+        self.ops.apply(whitener, d, self._mean, bias_of(ellipse))
+        ellipse.offset -= d * log(factor)
+        ellipse.log_det -= 2 * d * log(factor)
 
     cdef void _mean_of(self, Record stats, double *mean) noexcept nogil:
         cdef const Moments *moments = <const Moments *>stats

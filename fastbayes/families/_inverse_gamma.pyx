@@ -10,7 +10,7 @@ The learned prior is that of _learned.pxd, with a usual dof of 4.
 """
 
 from libc.math cimport exp, fmax, isnan, log, sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -248,6 +248,18 @@ cdef class InverseGammaKernel(AxesKernel):
             mean[j], variance[j] = width * self.line(record, BIAS)[j], width * width
             if predictive:
                 variance[j] /= fmax(-2.0 * self.line(record, SLOPES)[j] - 3.0, 1.0)
+
+    cdef void spread_like(self, double *predictive, Record other, double factor) noexcept nogil:
+        cdef double *means = self.after.mean
+        cdef int j
+        for j in range(self.n_columns):
+            means[j] = self.line(predictive, BIAS)[j] / self.line(predictive, DIAGONAL)[j]
+        memcpy(predictive, other, self.predictive_size * sizeof(double))
+        for j in range(self.n_columns):
+            self.line(predictive, DIAGONAL)[j] /= factor
+            self.line(predictive, BIAS)[j] = self.line(predictive, DIAGONAL)[j] * means[j]
+            self.line(predictive, TERMS)[j] -= log(factor)
+        (<Ellipse *>predictive).offset -= self.n_columns * log(factor)
 
     cdef void _sample(
         self, Record predictive, double more_dof, double q, Stream *stream, double *row

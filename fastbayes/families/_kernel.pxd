@@ -63,6 +63,7 @@ cdef class Kernel:
     cdef void describe_columns(
         self, Record record, bint predictive, double *mean, double *variance
     ) noexcept nogil
+    cdef void spread_like(self, double *predictive, Record other, double factor) noexcept nogil
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil
     cdef void fill(
         self, Tile *tile, int row, Record predictive, Stream *stream, double *out

@@ -155,6 +155,9 @@ cdef class Kernel:
     ) noexcept nogil:
         """Write each column's mean and variance, under a predictive or under parameters."""
 
+    cdef void spread_like(self, double *predictive, Record other, double factor) noexcept nogil:
+        """Where components differ in spread, keep the mean and take the other's shape, scaled."""
+
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         """Write one draw of the modelled columns."""
 

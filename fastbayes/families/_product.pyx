@@ -263,6 +263,13 @@ cdef class ProductKernel(Kernel):
                 mean + part.column, variance + part.column,
             )
 
+    cdef void spread_like(self, double *predictive, Record other, double factor) noexcept nogil:
+        cdef Part *part
+        for part in self.parts[:self.n_parts]:
+            (<Kernel>part.kernel).spread_like(
+                predictive + part.predictive, other + part.predictive, factor
+            )
+
     cdef void sample_row(self, Record predictive, Stream *stream, double *row) noexcept nogil:
         cdef Part *part
         for part in self.parts[:self.n_parts]:

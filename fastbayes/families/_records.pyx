@@ -240,6 +240,19 @@ def column_moments(Kernel kernel, records, bint predictive):
     return result[0], result[1]
 
 
+def spread_like(Kernel kernel, predictives, centres, shapes, const double[:] factors):
+    """Return the predictives numbered `centres`, spread as those numbered `shapes` times the
+    factors."""
+    cdef Py_ssize_t k, count = factors.shape[0]
+    cdef const double[:, ::1] lines = _lines(predictives, kernel.predictive_size)
+    cdef const int32_t[::1] others = _labels(shapes, count, lines.shape[0])
+    result = np.asarray(lines)[_labels(centres, count, lines.shape[0])]
+    cdef double[:, ::1] out = result
+    for k in range(count):
+        kernel.spread_like(&out[k, 0], &lines[others[k], 0], factors[k])
+    return result
+
+
 def sample_rows(Kernel kernel, predictives, picks, uint64_t key):
     """Return one row from the predictive that each pick names."""
     cdef const double[:, ::1] lines = _lines(predictives, kernel.predictive_size)

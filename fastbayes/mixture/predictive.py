@@ -2,12 +2,12 @@
 
 Each term belongs to the clusters by shares, so nothing depends on how a draw numbered its
 components. A term with no share (a stray group, or the unseen components) adds to the density
-only.
+only. A term that is cut stands whole in the density, and by its pieces in the clusters.
 """
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,17 @@ SAMPLED_CELLS = 1 << 15
 
 
 @dataclass(frozen=True)
+class Cuts:
+    """Piece i has a fraction of the weight of the term ``backdrops[i]``, and its shape times a
+    factor. The centre, the discrete columns and the shares are those of the term ``peaks[i]``."""
+
+    backdrops: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    peaks: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    factors: Floats = field(default_factory=lambda: np.zeros(0))
+    fractions: Floats = field(default_factory=lambda: np.zeros(0))
+
+
+@dataclass(frozen=True)
 class Predictive:
     """``shares`` is (term, cluster), and ``unseen`` marks the terms of empty components."""
 
@@ -39,6 +50,7 @@ class Predictive:
     log_weights: Floats
     shares: Floats
     unseen: NDArray[np.bool_]
+    cuts: Cuts = field(default_factory=Cuts)
 
     @classmethod
     def of(cls, model: Model, snapshots: list[Snapshot], shares: Floats) -> "Predictive":
@@ -65,7 +77,7 @@ class Predictive:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The compiled terms are rebuilt on demand."""
-        return Predictive, tuple(getattr(self, field.name) for field in fields(self))
+        return Predictive, tuple(getattr(self, each.name) for each in fields(self))
 
     @cached_property
     def _kernel(self) -> Kernel:
@@ -77,9 +89,23 @@ class Predictive:
 
     @cached_property
     def _classes(self) -> Classes:
-        members = self.shares.any(axis=1)
-        records, log_weights = self.records[members], self.log_weights[members]
-        return Classes(self._kernel, records, log_weights, self.shares[members])
+        return Classes(self._kernel, *self._members())
+
+    def _members(self) -> tuple[Floats, Floats, Floats]:
+        """The records, log weights and shares of the terms and pieces that are in a cluster."""
+        cuts, members = self.cuts, self.shares.any(axis=1)
+        kept = members[cuts.peaks]
+        backdrops, peaks = cuts.backdrops[kept], cuts.peaks[kept]
+        members[backdrops] = False
+        pieces = records.spread_like(
+            self._kernel, self.records, peaks, backdrops, cuts.factors[kept]
+        )
+        log_weights = self.log_weights[backdrops] + np.log(cuts.fractions[kept])
+        return (
+            np.concatenate([self.records[members], pieces]),
+            np.concatenate([self.log_weights[members], log_weights]),
+            np.concatenate([self.shares[members], self.shares[peaks]]),
+        )
 
     def scores(self, rows: Rows, n_threads: int) -> Floats:
         """The log density in the user's units."""
@@ -125,9 +151,8 @@ class Predictive:
         return np.concatenate([parts[start] for start in sorted(parts)])
 
     def moments(self) -> ClusterMoments:
-        members = self.shares.any(axis=1)
-        masses = self.shares[members].T * np.exp(self.log_weights[members])
-        return cluster_moments(self.model, self.records[members], masses)
+        members, log_weights, shares = self._members()
+        return cluster_moments(self.model, members, shares.T * np.exp(log_weights))
 
     def sample(self, n_rows: int, key: int, n_threads: int) -> tuple[NDArray[Any], Labels]:
         """Return rows in the user's units with their clusters, -1 for those from no cluster."""
@@ -145,10 +170,32 @@ class Predictive:
             # Rows from one term are drawn together, which is quicker, and then shuffled.
             places, own_key = at.start + rng.permutation(len(picks)), int(rng.integers(1 << 63))
             drawn = records.sample_rows(self.model.kernel(), self.records, terms[picks], own_key)
-            rows[places], labels[places] = self.model.decode(drawn), clusters[picks]
+            rows[places] = self.model.decode(drawn)
+            labels[places] = self._by_pieces(drawn, terms[picks], clusters[picks])
 
         in_chunks(n_rows, SAMPLED_CELLS // max(rows.shape[1], 1), n_threads, draw)
         return rows, labels
+
+    def _by_pieces(self, drawn: Floats, terms: Labels, clusters: Labels) -> Labels:
+        """Move the rows of cut terms to their likeliest pieces' clusters. The terms ascend."""
+        for term, (slopes, intercepts, owners) in self._borders.items():
+            at = slice(*np.searchsorted(terms, [term, term + 1]))
+            points = drawn[at][:, self.model.continuous]
+            clusters[at] = owners[(points @ slopes + intercepts).argmax(axis=1)]
+        return clusters
+
+    @cached_property
+    def _borders(self) -> dict[int, tuple[Floats, Floats, Labels]]:
+        """A term's pieces have one shape, so their log odds are linear in a row."""
+        cuts, borders = self.cuts, {}
+        for term in np.unique(cuts.backdrops).tolist():
+            own = cuts.backdrops == term
+            means, covariances = self.model.shapes(self.records[[*cuts.peaks[own], term]])
+            slopes = np.linalg.solve(covariances[-1], means[:-1].T) / cuts.factors[own] ** 2
+            intercepts = np.log(cuts.fractions[own]) - np.sum(means[:-1].T * slopes, axis=0) / 2
+            shares = self.shares[cuts.peaks[own]]
+            borders[term] = slopes, intercepts, np.where(shares.any(1), shares.argmax(1), -1)
+        return borders
 
     def _in_chunks(self, rows: Rows, n_threads: int, task: Callable[[slice], None]) -> None:
         row_work = len(self.records) * (self._kernel.score_cost + 2 * CHOICE_WORK)

@@ -15,6 +15,7 @@ import numpy as np
 from ._consensus import Consensus
 from ._mixing import Terms
 from .anchors import Anchors, choose_anchors
+from .backdrops import cut_backdrops
 from .chain import MixtureChain
 from .clusters import FEWEST_ROWS, adjusted_rand, component_shares, real_clusters
 from .fusion import Grouping, group_components
@@ -123,7 +124,8 @@ class Review:
             shares = np.vstack([component_shares(each, named, real, weights) for each in used])
             if not shares.any():
                 shares[:, 0] = 1.0
-            return Predictive.of(self.plan.model, [each.snapshot for each in used], shares)
+            whole = Predictive.of(self.plan.model, [each.snapshot for each in used], shares)
+            return cut_backdrops(whole, used, self.anchors) if self.fuses else whole
 
         whole = averaged(self._n_averaged)
         # A cluster can lose its rows once the draws are averaged.

@@ -56,6 +56,7 @@ PLACES = {
     # Mixtures
     "ClusterMoments": "families.moments.ClusterMoments",
     "DirichletWeights": "mixture.specification.Dirichlet",
+    "MixtureCuts": "mixture.predictive.Cuts",
     "MixtureDiagnosis": "mixture.diagnosis.Diagnosis",
     "MixtureMeasures": "mixture.measures.Measures",
     "MixturePosterior": "mixture.posterior.MixturePosterior",
