@@ -7,6 +7,7 @@ itself reloads the parts of a worker that dies.
 """
 
 import math
+import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -71,8 +72,11 @@ class Parts:
 
     def map(self, task: Callable[..., Any], *each: Any, **common: Any) -> list[Any]:
         """Call task(part, its item of each sequence, **common) for every part."""
-        call = partial(task, **common)
-        return self.client.gather(self.client.map(call, self.futures, *each, pure=False))
+        # Each call is a task group of its own. Dask takes a large group on a few parts for loading
+        # tasks, and sends them to any free worker; a part that moves loses its labels and screen.
+        call, group = partial(task, **common), f"{task.__name__}-{uuid.uuid4().hex}"
+        keys = [(group, number) for number in range(len(self.futures))]
+        return self.client.gather(self.client.map(call, self.futures, *each, key=keys))
 
     def labels(self, model: Model, labeller: Callable[[Rows], Labels]) -> Labels:
         found = self.map(workers.label, model=model, labeller=labeller)

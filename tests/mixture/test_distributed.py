@@ -2,6 +2,8 @@
 
 import os
 import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
 import numpy as np
@@ -83,6 +85,24 @@ def test_the_same_fit_as_on_one_machine(client):
     assert_allclose(remote.score(lazy), local.score(X), atol=1e-3)
 
 
+def test_tasks_go_to_their_parts(client):
+    """Stealing is off, since Dask would rightly find these tiny parts cheap to move."""
+
+    def where(part, seconds):
+        time.sleep(seconds)
+        return os.getpid()
+
+    stealing = client.cluster.scheduler.extensions["stealing"]
+    client.sync(stealing.stop)
+    try:
+        parts = distributed.Parts(da.ones((100, 2)))
+        with ThreadPoolExecutor(4) as chains:
+            places = set(chains.map(lambda _: tuple(parts.map(where, [0.05, 0])), range(16)))
+    finally:
+        client.sync(stealing.start)
+    assert len(places) == 1
+
+
 def test_what_the_sample_misses(client):
     X = np.random.default_rng(0).normal(size=(200_000, 3))
     X[:, 2] = X[:, 0]
@@ -116,8 +136,9 @@ def test_a_worker_dies_and_nothing_grows(client, monkeypatch):
         if chain.n_exchanges == 30:
             os.kill(victim, signal.SIGKILL)
         elif chain.n_exchanges in (15, 120):
-            tasks = client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
-            sizes.append((tasks, sum(map(len, client.has_what().values()))))
+            scheduler = client.cluster.scheduler
+            held = scheduler.tasks, scheduler.task_groups, scheduler.task_prefixes
+            sizes.append((*map(len, held), sum(map(len, client.has_what().values()))))
         return exchange(chain, *arguments)
 
     monkeypatch.setattr(distributed.RemoteChain, "_exchange", watched)
