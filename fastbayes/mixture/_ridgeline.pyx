@@ -5,7 +5,7 @@ Every mode and saddle of two Gaussians with precisions P and Q and means a and b
     x(t) = ((1 - t) P + t Q)^-1 ((1 - t) P a + t Q b),    0 <= t <= 1    (Ray and Lindsay 2005).
 """
 
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, exp, fabs, log
 
 import numpy as np
 
@@ -98,18 +98,33 @@ cdef class Landscape:
         result = np.full(firsts.shape[0], INFINITY)
         cdef double[::1] out = result
         cdef double heights[TILE]
-        cdef double logit
+        cdef double logit, middle
         cdef Py_ssize_t pair
         cdef int at
         with nogil:
             for pair in range(firsts.shape[0]):
+                middle = self._middle(firsts[pair], seconds[pair])
                 for at in range(N_POINTS):
-                    logit = WIDEST_LOGIT * (2.0 * at / (N_POINTS - 1) - 1.0)
+                    logit = middle + WIDEST_LOGIT * (2.0 * at / (N_POINTS - 1) - 1.0)
                     self._place(firsts[pair], seconds[pair], 1.0 / (1.0 + exp(-logit)), at)
                 self._heights(heights)
                 for at in range(N_POINTS):
                     out[pair] = min(out[pair], heights[at])
         return result
+
+    cdef double _middle(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        """The logit of t at which the curve is about half way. At t = 1/2 it has hardly left a
+        component that is much the narrower, and points around there would miss the valley."""
+        cdef double product, first = 1e-300, second = 1e-300
+        cdef int i, j
+        for i in range(self.d):
+            for j in range(self.d):
+                product = (
+                    (self.means[a, i] - self.means[b, i]) * (self.means[a, j] - self.means[b, j])
+                )
+                first += self.precisions[a, i, j] * product
+                second += self.precisions[b, i, j] * product
+        return log(fabs(first / second))
 
     cdef void _place(self, Py_ssize_t a, Py_ssize_t b, double t, int lane) noexcept nogil:
         cdef int i, j, d = self.d, stride = padded(self.d)
