@@ -3,8 +3,9 @@
 The first stage starts from one component on a thousand rows or so. Each later one takes four times
 the rows and seats them by the components so far, with one new component for the rows that fit
 none. Every stage alternates greedy splits and merges with sweeps. While structure is still
-emerging, a stage also starts afresh from too many components, and keeps the better result. The
-last has all the rows, so that a rare cluster is not lost.
+emerging, a stage also starts afresh from too many components, and keeps the better result. On a
+wide table it starts again from the gaps in single columns too. The last stage has all the rows, so
+that a rare cluster is not lost.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..core._team import Team
 from ..families import _records as records
 from ..families.base import Model
 from ..rows._source import Rows
+from ._gaps import parted
 from ._greedy import Greedy
 from ._mixing import Terms
 from ._sweeper import Sweeper
@@ -28,6 +30,8 @@ SIZEABLE_ROWS = 200
 PIECE_ROWS = 12
 FEWEST_PIECES = 40
 RESTART_WORK = 1e9
+FEWEST_HIDING_COLUMNS = 8
+MOST_PARTINGS = 6
 MERIT_ROWS = 2048
 PARTNERS = 3  # merges tried for each component
 MOST_ROUNDS = 5
@@ -48,6 +52,21 @@ def search(plan: Plan, key: int, team: Team, control: Control) -> Sweeper:
         improve(sweeper, limit)
         return sweeper
 
+    def part(sweeper: Sweeper) -> Sweeper:
+        """A new start, unlike a split, lets the shared parameters adapt before it is judged."""
+        rows = sweeper.data.rows
+        for _ in range(MOST_PARTINGS):
+            work = sweep_work(sweeper.kernel, rows.count, 2 * _n_components(sweeper), False)
+            if work > RESTART_WORK or control.hurried:
+                break
+            if (labels := parted(rows, sweeper.data.array)) is None:
+                break
+            rival = start(scout, rows, sweeper.next_key(), labels)
+            if _n_sizeable(rival) <= _n_sizeable(sweeper) or _merit(rival) <= _merit(sweeper):
+                break
+            sweeper = rival
+        return sweeper
+
     if plan.start is not None:
         return start(plan.model, plan.rows, key, plan.start)
     first, *later = _stages(plan.rows, key)
@@ -60,6 +79,8 @@ def search(plan: Plan, key: int, team: Team, control: Control) -> Sweeper:
             key, spare_work = sweeper.next_key(), spare_work - work
             pieces = compact_pieces(scout.kernel(plan.rows), rows, n_pieces, key)
             sweeper = max(sweeper, start(scout, rows, key, pieces), key=_merit)
+        if rows.width >= FEWEST_HIDING_COLUMNS:
+            sweeper = part(sweeper)
         if not later:
             if scout is plan.model:
                 return sweeper

@@ -69,6 +69,24 @@ def test_heavy_tailed_and_skewed_clusters(noise, n, seed):
     assert adjusted_rand_score(labels, model.labels_) > adjusted_rand_score(labels, nearest) - 0.02
 
 
+@seeds
+def test_cauchy_peaks_on_a_line(seed):
+    """Their tails need components thousands of times wider than the peaks."""
+    rng = np.random.default_rng(seed)
+    x = 12 * rng.integers(4, size=3000) + rng.standard_cauchy(3000)
+    model = fit(x[:, None], seed, n_draws=300)
+    assert model.n_clusters_ == 4
+    assert adjusted_rand_score(np.rint(x / 12).clip(0, 3), model.labels_) > 0.85
+
+
+@seeds
+@pytest.mark.parametrize("shape", [(600, 40), (2000, 250)], ids=["full", "diag"])
+def test_groups_in_two_of_many_columns(shape, seed):
+    X, labels = three_groups(seed, *shape)
+    X[::7, 5] = np.nan if shape[1] > 100 else X[::7, 5]
+    assert_same(fit(X, seed, n_draws=100).labels_, labels)
+
+
 REDUNDANT = {
     "constant": lambda X: np.full(len(X), 7.0),
     "duplicate": lambda X: X[:, 1],
