@@ -55,6 +55,11 @@ class Model(ABC):
         return np.arange(0)
 
     @property
+    def continuous_cells(self) -> NDArray[np.intp]:
+        """Where those columns are in the rows."""
+        return self.continuous
+
+    @property
     def levels(self) -> Mapping[int, Labels]:
         """The categories of each of the user's columns that is categorical."""
         return {}

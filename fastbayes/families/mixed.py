@@ -100,8 +100,14 @@ class MixedModel(Model):
 
     @property
     def continuous(self) -> NDArray[np.intp]:
-        starts = np.cumsum([0, *(len(part.model.scaling.kept) for part in self.parts[:-1])])
-        pairs = zip(starts, self.parts, strict=True)
+        return self._continuous([len(part.model.scaling.kept) for part in self.parts])
+
+    @property
+    def continuous_cells(self) -> NDArray[np.intp]:
+        return self._continuous(self._widths())
+
+    def _continuous(self, sizes: list[int]) -> NDArray[np.intp]:
+        pairs = zip(np.cumsum([0, *sizes[:-1]]), self.parts, strict=True)
         return np.concatenate([start + part.model.continuous for start, part in pairs])
 
     @property

@@ -1,11 +1,12 @@
 """The weighted rows that stand for all the others when draws are compared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..families.base import Model
 from ..rows._source import Rows
 from ..rows.table import Floats, spread_sample
 from .chain import MixtureChain
@@ -20,6 +21,13 @@ CHUNK = 1 << 18
 class Anchors:
     rows: Rows
     weights: Floats
+    _cells: dict[int, Floats] = field(default_factory=dict)
+
+    def cells(self, model: Model, column: int) -> Floats:
+        """One of the continuous columns, in the kernel's units."""
+        if column not in self._cells:
+            self._cells[column] = self.rows.cells(model.continuous_cells[column])
+        return self._cells[column]
 
     @property
     def complete(self) -> bool:

@@ -39,7 +39,7 @@ def cut_backdrops(
         return predictive
     terms, kernel, found = _Terms(predictive), predictive.model.kernel(), []
     counts = np.concatenate([part for each in groupings for part in (each.snapshot.counts, [0])])
-    for term in np.flatnonzero(terms.have_narrow_kin() & (counts >= FEWEST_ROWS)):
+    for term in np.flatnonzero(terms.have_narrow_kin() & (counts >= FEWEST_ROWS)).tolist():
         draw = terms.draws[term]
         peaks, factor = terms.peaks_within(term)
         won = np.flatnonzero(groupings[draw].components == term - terms.edges[draw])
@@ -63,7 +63,7 @@ class _Terms:
     """Where a predictive's terms lie, how wide they are, and whose."""
 
     def __init__(self, predictive: Predictive) -> None:
-        self.draws = np.cumsum(predictive.unseen) - predictive.unseen
+        self.draws: NDArray[np.intp] = np.cumsum(predictive.unseen) - predictive.unseen
         self.edges = np.append(0, np.flatnonzero(predictive.unseen) + 1)
         self.clusters, self.n_clusters = predictive.shares.argmax(axis=1), predictive.n_clusters
         self.means, self.covariances = predictive.model.shapes(predictive.records)

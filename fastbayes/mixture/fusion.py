@@ -7,12 +7,15 @@ its two groups if they overlap and no real valley parts them:
 - Their shared responsibility is over 0.1 of the smaller group. Less will do for a group under a
   fifth of the other's size, which may be a lump in its tail.
 - The density on the ridgeline stays above 0.9 of the lower group's peak. A deeper dip is allowed
-  for the noise in a small group's height, and for the ripple that Gaussians leave when many of
-  them fill a flat or sharp-edged shape.
+  for the noise in the height of a small group beside a larger one, and for the ripple that
+  Gaussians leave when many of them fill a flat or sharp-edged shape.
+
+The slabs of a flat range are fused last.
 """
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +27,12 @@ from ._mixing import Terms
 from ._ridgeline import Landscape
 from .anchors import Anchors
 from .measures import Snapshot
+from .slabs import TOUCHING, Slabs
 
 LEAST_SADDLE = 0.9
 LEAST_OVERLAP = 0.1
 LUMP = 0.2
-NOISE = 3.0  # in log density, over the square root of the smaller group's rows
+NOISE = 3.0  # in log density, over the square root of a much smaller group's rows
 RIPPLE = 0.2  # in log density, for each effective component beyond two
 MOST_RIPPLE = 0.6
 NEIGHBOURS = 0.005  # components that share less have no ridgeline of their own
@@ -59,10 +63,16 @@ def group_components(
     )
     ridges = np.nonzero(neighbours)
     pairs = list(zip(*(ends.tolist() for ends in ridges), strict=True))
-    if fuses and any(_overlap(overlap[a, b], sizes[a], sizes[b]) for a, b in pairs):
-        landscape = Landscape(log_weights, *model.shapes(predictives))
-        saddles = sorted(zip(landscape.saddles(*ridges).tolist(), pairs, strict=True), reverse=True)
-        groups = _fuse(saddles, landscape.peaks().tolist(), overlap, sizes.tolist())
+    shared = [(overlap[a, b], sizes[a], sizes[b]) for a, b in pairs] if fuses else []
+    overlapping = any(_overlap(*each) for each in shared)
+    if overlapping or any(both > TOUCHING * min(own) for both, *own in shared):
+        means, covariances = model.shapes(predictives)
+        if overlapping:
+            landscape = Landscape(log_weights, means, covariances)
+            saddles = sorted(zip(landscape.saddles(*ridges).tolist(), pairs, strict=True))[::-1]
+            groups = _fuse(saddles, landscape.peaks().tolist(), overlap.copy(), sizes.tolist())
+        variances, cells = np.diagonal(covariances, 0, 1, 2), partial(anchors.cells, model)
+        groups = Slabs(overlap, means, variances, components, cells).fused(groups)
     return Grouping(snapshot, components, groups)
 
 
@@ -74,7 +84,8 @@ def _overlap(shared: float, size: float, other_size: float) -> bool:
 def _deepest_dip(size: float, other_size: float, squared_sizes: float) -> float:
     n_effective = (size + other_size) ** 2 / squared_sizes
     ripple = min(MOST_RIPPLE, RIPPLE * max(0.0, n_effective - 2))
-    return ripple + NOISE / math.sqrt(min(size, other_size)) - math.log(LEAST_SADDLE)
+    smaller, larger = sorted((size, other_size))
+    return ripple + NOISE * (1 - smaller / larger) / math.sqrt(smaller) - math.log(LEAST_SADDLE)
 
 
 def _fuse(
@@ -95,8 +106,10 @@ def _fuse(
             if dip < _deepest_dip(sizes[a], sizes[b], squares[a] + squares[b]):
                 leaders, fused = [a if leader == b else leader for leader in leaders], True
                 peaks[a] = max(peaks[a], peaks[b])
+                # Components that coincide leave no ripple, and so count as one.
+                likeness = min(1.0, overlap[a, b] * (1 / sizes[a] + 1 / sizes[b]))
+                squares[a] += squares[b] + 2 * likeness**2 * sizes[a] * sizes[b]
                 sizes[a] += sizes[b]
-                squares[a] += squares[b]
                 overlap[a] += overlap[b]
                 overlap[:, a] += overlap[:, b]
     numbers = {leader: number for number, leader in enumerate(dict.fromkeys(leaders))}

@@ -93,7 +93,7 @@ class Predictive:
 
     def _members(self) -> tuple[Floats, Floats, Floats]:
         """The records, log weights and shares of the terms and pieces that are in a cluster."""
-        cuts, members = self.cuts, self.shares.any(axis=1)
+        cuts, members = self.cuts, self.shares.sum(axis=1) > 0
         kept = members[cuts.peaks]
         backdrops, peaks = cuts.backdrops[kept], cuts.peaks[kept]
         members[backdrops] = False

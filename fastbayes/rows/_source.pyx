@@ -181,6 +181,18 @@ cdef class Rows:
         result -= logs.sum()
         return result if self._index == NULL else result[self._selection]
 
+    def cells(self, int column):
+        """Return a copy of one column, as a tile would hold it."""
+        cdef Rows alone = self.part(column, column + 1)
+        cdef Workspace space = Workspace(1, 0)
+        result = np.empty(self.count + TILE)
+        cdef double[::1] out = result
+        cdef Py_ssize_t first
+        for first in range(0, self.count, TILE):
+            alone.load(&space.tile, first, self.count)
+            memcpy(&out[first], space.tile.columns, TILE * sizeof(double))
+        return result[:self.count]
+
     def part(self, int first, int stop):
         """Return the same rows of some columns."""
         columns, centres, scales, owner, gappy = self._arguments

@@ -1,6 +1,7 @@
 """Ordinary awkward data, under the default settings."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, signal, stats
@@ -83,8 +84,37 @@ def test_cauchy_peaks_on_a_line(seed):
 @pytest.mark.parametrize("shape", [(600, 40), (2000, 250)], ids=["full", "diag"])
 def test_groups_in_two_of_many_columns(shape, seed):
     X, labels = three_groups(seed, *shape)
-    X[::7, 5] = np.nan if shape[1] > 100 else X[::7, 5]
+    if shape[1] > 100:
+        X[::7, 5] = np.nan
     assert_same(fit(X, seed, n_draws=100).labels_, labels)
+
+
+@seeds
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_uniform_column_makes_no_slabs(mixed, seed):
+    X, labels = three_groups(seed, 1500, 2)
+    rng = np.random.default_rng([seed, 1])
+    frame = pd.DataFrame(X, columns=["x", "y"]).assign(age=rng.uniform(18, 65, len(X)))
+    if mixed:
+        frame["kind"] = rng.choice([*"abc"], len(X))
+        frame.loc[::20, "age"] = np.nan
+    assert_same(fit(frame, seed, n_draws=600).labels_, labels)
+
+
+@seeds
+def test_groups_that_follow_each_other_in_time_stay_apart(seed):
+    rng = np.random.default_rng(seed)
+    time = rng.uniform(size=800)
+    model = fit(np.column_stack([time, 4 * (time > 0.5) + rng.normal(size=800)]), seed, n_draws=600)
+    assert adjusted_rand_score(time > 0.5, model.labels_) > 0.95
+
+
+@seeds
+@pytest.mark.parametrize(("n", "k", "gap"), [(150, 2, 3.5), (300, 3, 3.3)])
+def test_overlapping_gaussians_in_a_row(n, k, gap, seed):
+    X = np.random.default_rng(seed).normal(size=(k * n, 2))
+    X[:, 0] += gap * np.arange(k).repeat(n)
+    assert fit(X, seed).n_clusters_ == k
 
 
 REDUNDANT = {
