@@ -20,7 +20,6 @@ Groups = NDArray[np.int32]
 TOUCHING = 0.04  # shared responsibility, of the smaller group
 FEWEST_ROWS = 15
 ALIKE = 1.0  # standard deviations between two groups' means, in all the other columns together
-LEAST_GAIN = 2.0  # in log likelihood
 EDGE = 0.008  # the scale of the box's logistic edges, in its width
 
 
@@ -89,4 +88,4 @@ class Slabs:
         sizes, variances = self.overlap[chosen].sum(axis=1), self.variances[chosen, column]
         terms = np.exp((cells[:, None] - self.means[chosen, column]) ** 2 / (-2 * variances))
         densities = terms @ (sizes / sizes.sum() / np.sqrt(2 * math.pi * variances))
-        return bool(box - np.log(densities + 1e-300).sum() > LEAST_GAIN)
+        return bool(box > np.log(densities + 1e-300).sum())
