@@ -18,6 +18,7 @@ from ..rows.table import Floats
 Groups = NDArray[np.int32]
 
 TOUCHING = 0.04  # shared responsibility, of the smaller group
+BORDERING = 0.01
 FEWEST_ROWS = 15
 ALIKE = 1.0  # standard deviations between two groups' means, in all the other columns together
 EDGE = 0.008  # the scale of the box's logistic edges, in its width
@@ -48,30 +49,34 @@ class Slabs:
 
     def _runs(self, groups: Groups) -> list[tuple[int, NDArray[np.bool_]]]:
         """Return each column with a mask of groups that lie in a row along it. A run is taken
-        whole, because only its outer ends say anything."""
+        whole, because only its outer ends say anything. An end that borders on another group is
+        sharp whatever its shape, so such a run is left out."""
         numbers = np.arange(groups.max() + 1)
         members = (groups == numbers[:, None]).astype(np.float64)
         overlap = members @ self.overlap @ members.T
         sizes = overlap.sum(axis=1)
         smaller = np.minimum.outer(sizes, sizes)
-        touching = (overlap > TOUCHING * smaller) & (smaller >= FEWEST_ROWS)
-        pairs = [(a, b) for a, b in np.argwhere(touching).tolist() if a < b]
-        if not pairs:
+        large = (smaller >= FEWEST_ROWS) & (numbers[:, None] < numbers)
+        if not (large & (overlap > TOUCHING * smaller)).any():
             return []
         shares = members * self.overlap.sum(axis=1) / np.maximum(sizes, 1e-100)[:, None]
         means = shares @ self.means
         variances = shares @ (self.variances + (self.means - means[groups]) ** 2)
-        runs: dict[int, NDArray[np.intp]] = {}
-        for a, b in pairs:
-            squares = 2 * (means[a] - means[b]) ** 2 / (variances[a] + variances[b])
-            if squares.sum() - squares.max() < ALIKE**2:
-                run = runs.setdefault(int(squares.argmax()), numbers.copy())
-                run[run == run[b]] = run[a]
-        return [
-            (column, run == leader)
-            for column, run in runs.items()
-            for leader in np.flatnonzero(np.bincount(run) > 1)
-        ]
+        a, b = np.nonzero(large & (overlap > BORDERING * smaller))
+        squares = 2 * (means[a] - means[b]) ** 2 / (variances[a] + variances[b])
+        columns, alike = (
+            squares.argmax(axis=1),
+            squares.sum(axis=1) - squares.max(axis=1) < ALIKE**2,
+        )
+        linked, found = alike & (overlap[a, b] > TOUCHING * smaller[a, b]), []
+        for column in set(columns[linked].tolist()):
+            along, runs = columns == column, numbers.copy()
+            for first, second in zip(a[along & linked], b[along & linked], strict=True):
+                runs[runs == runs[second]] = runs[first]
+            lengths, borders = np.bincount(runs), along & (runs[a] != runs[b])
+            lengths[runs[a[borders]]] = lengths[runs[b[borders]]] = 0
+            found += [(column, runs == leader) for leader in np.flatnonzero(lengths > 1)]
+        return found
 
     def _is_flat(self, column: int, chosen: NDArray[np.bool_]) -> bool:
         cells = self.cells(column)[chosen[self.components]]

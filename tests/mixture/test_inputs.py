@@ -117,6 +117,13 @@ def test_overlapping_gaussians_in_a_row(n, k, gap, seed):
     assert fit(X, seed).n_clusters_ == k
 
 
+@seeds
+def test_a_grid_of_gaussians_is_not_flat(seed):
+    centres = 3.8 * np.column_stack(np.divmod(np.arange(36), 6))
+    X = centres.repeat(600, axis=0) + np.random.default_rng(seed).normal(size=(21_600, 2))
+    assert fit(X, seed).n_clusters_ == 36
+
+
 REDUNDANT = {
     "constant": lambda X: np.full(len(X), 7.0),
     "duplicate": lambda X: X[:, 1],
