@@ -64,11 +64,9 @@ class Slabs:
         variances = shares @ (self.variances + (self.means - means[groups]) ** 2)
         a, b = np.nonzero(large & (overlap > BORDERING * smaller))
         squares = 2 * (means[a] - means[b]) ** 2 / (variances[a] + variances[b])
-        columns, alike = (
-            squares.argmax(axis=1),
-            squares.sum(axis=1) - squares.max(axis=1) < ALIKE**2,
-        )
-        linked, found = alike & (overlap[a, b] > TOUCHING * smaller[a, b]), []
+        alike = squares.sum(axis=1) - squares.max(axis=1) < ALIKE**2
+        linked = alike & (overlap[a, b] > TOUCHING * smaller[a, b])
+        columns, found = squares.argmax(axis=1), []
         for column in set(columns[linked].tolist()):
             along, runs = columns == column, numbers.copy()
             for first, second in zip(a[along & linked], b[along & linked], strict=True):
