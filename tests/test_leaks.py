@@ -138,8 +138,10 @@ def jobs():
         lambda: fb.posterior(lambda x: bowl(x), prior=prior, method="mcmc", **SHORT).mean(),
     )
     yield "t test", lambda: fb.ttest(rows()[:, 0])
-    for process in ("ChineseRestaurant", "PolyaUrn", "IndianBuffet"):
-        yield process, lambda name=process: getattr(fb.processes, name)(2.0).sample(50)
+    # NumPy keeps a few freed buffers of each small size, so results must not vary in size.
+    for name in ("ChineseRestaurant", "PolyaUrn", "IndianBuffet"):
+        process = getattr(fb.processes, name)
+        yield name, lambda process=process: process(2.0).sample(50, random_state=0)
 
 
 def leaky_jobs():
