@@ -96,6 +96,7 @@ def test_a_missing_cell_is_integrated_out(family):
 
 
 def test_imputed_means_from_few_draws_are_close_to_those_from_all(monkeypatch):
+    monkeypatch.setattr("fastbayes.mixture.review.DENSITY_ERROR", 1e-6)  # so that there are many
     _, X = tables.gappy_mix(4000, 3, 4)
     model, holes = fit(X), np.isnan(X)
     few, spread = model.impute(X), model.impute(X, n_draws=8).std(axis=0, ddof=1)
