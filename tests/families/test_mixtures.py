@@ -98,10 +98,12 @@ def test_a_missing_cell_is_integrated_out(family):
 def test_imputed_means_from_few_draws_are_close_to_those_from_all(monkeypatch):
     monkeypatch.setattr("fastbayes.mixture.review.DENSITY_ERROR", 1e-6)  # so that there are many
     _, X = tables.gappy_mix(4000, 3, 4)
-    model, holes = fit(X), np.isnan(X)
-    few, spread = model.impute(X), model.impute(X, n_draws=8).std(axis=0, ddof=1)
+    models = [fit(X, random_state=seed) for seed in range(5)]
+    few = np.array([model.impute(X) for model in models])
+    spread = models[0].impute(X, n_draws=8).std(axis=0, ddof=1)[np.isnan(X)]
     monkeypatch.setattr("fastbayes.mixture.posterior.IMPUTATION_ERROR", 1e-6)
-    assert 0 < np.linalg.norm(few - model.impute(X)) < 0.05 * np.linalg.norm(spread[holes])
+    errors = (few - [model.impute(X) for model in models])[:, np.isnan(X)]
+    assert 0 < np.mean(errors**2) < 0.05**2 * np.mean(spread**2)
 
 
 def test_penguins_with_their_holes(penguins):
