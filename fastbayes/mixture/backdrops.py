@@ -40,10 +40,12 @@ def cut_backdrops(
     terms, kernel, found = _Terms(predictive), predictive.model.kernel(), []
     counts = np.concatenate([part for each in groupings for part in (each.snapshot.counts, [0])])
     for term in np.flatnonzero(terms.have_narrow_kin() & (counts >= FEWEST_ROWS)).tolist():
-        draw = terms.draws[term]
         peaks, factor = terms.peaks_within(term)
+        if len(peaks) == 0:
+            continue
+        draw = terms.draws[term]
         won = np.flatnonzero(groupings[draw].components == term - terms.edges[draw])
-        if len(peaks) == 0 or len(won) == 0:
+        if len(won) == 0:
             continue
         backdrops, factors = np.full(len(peaks), term), np.full(len(peaks), factor)
         pieces = records.spread_like(kernel, predictive.records, peaks, backdrops, factors)
@@ -63,7 +65,7 @@ class _Terms:
     """Where a predictive's terms lie, how wide they are, and whose."""
 
     def __init__(self, predictive: Predictive) -> None:
-        self.draws: NDArray[np.intp] = np.cumsum(predictive.unseen) - predictive.unseen
+        self.draws = predictive.term_draws
         self.edges = np.append(0, np.flatnonzero(predictive.unseen) + 1)
         self.clusters, self.n_clusters = predictive.shares.argmax(axis=1), predictive.n_clusters
         self.means, self.covariances = predictive.model.shapes(predictive.records)

@@ -68,6 +68,11 @@ class Predictive:
     def n_draws(self) -> int:
         return int(self.unseen.sum())
 
+    @property
+    def term_draws(self) -> NDArray[np.intp]:
+        """The draw that each term comes from."""
+        return np.cumsum(self.unseen) - self.unseen
+
     def with_clusters(self, order: NDArray[np.intp]) -> "Predictive":
         """Keep these clusters, in this order."""
         shares = self.shares[:, order]
@@ -137,7 +142,7 @@ class Predictive:
         terms of these draws, or with a key are drawn. The others are undefined."""
         chosen = np.zeros(self.n_draws, bool)
         chosen[np.asarray(draws)] = True
-        used = chosen[np.cumsum(self.unseen) - self.unseen]
+        used = chosen[self.term_draws]
         kernel, parts = self.model.kernel(), {}
 
         def complete(at: slice) -> None:
@@ -166,12 +171,12 @@ class Predictive:
         def draw(at: slice) -> None:
             rng = np.random.default_rng([key, at.start])
             counts = rng.multinomial(at.stop - at.start, masses / masses.sum())
-            picks = np.repeat(np.arange(len(terms)), counts)
+            picks, owners = terms.repeat(counts), clusters.repeat(counts)
             # Rows from one term are drawn together, which is quicker, and then shuffled.
             places, own_key = at.start + rng.permutation(len(picks)), int(rng.integers(1 << 63))
-            drawn = records.sample_rows(self.model.kernel(), self.records, terms[picks], own_key)
+            drawn = records.sample_rows(self.model.kernel(), self.records, picks, own_key)
             rows[places] = self.model.decode(drawn)
-            labels[places] = self._by_pieces(drawn, terms[picks], clusters[picks])
+            labels[places] = self._by_pieces(drawn, picks, owners)
 
         in_chunks(n_rows, SAMPLED_CELLS // max(rows.shape[1], 1), n_threads, draw)
         return rows, labels
